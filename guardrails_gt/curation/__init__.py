@@ -1,0 +1,1 @@
+"""Keeping references sound: lint and generated drafts."""

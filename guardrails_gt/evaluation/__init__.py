@@ -1,0 +1,1 @@
+"""Batch runs, calibration and factual correctness."""

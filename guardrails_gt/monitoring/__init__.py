@@ -1,0 +1,1 @@
+"""Metrics, the audit log, its report and the alert rules."""

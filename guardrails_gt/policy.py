@@ -1,0 +1,125 @@
+"""What to do about each status."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from guardrails_gt.errors import UsageError
+from guardrails_gt.types import Action, FinalAction, Result
+
+Release = Literal["whole", "sentence"]
+MAX_RETRIES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """The action for each status; docs/policies.md explains them.
+
+    `on_error` defaults to what drift ends in, so that a reply which could not be judged is never
+    treated better than one that drifted. `on_weak_match` defaults to `flag`, or to `allow` where
+    drift itself is allowed.
+    """
+
+    on_drift: Action = "block"
+    on_weak_match: Action | None = None
+    on_abstain: FinalAction = "allow"
+    on_no_reference: FinalAction = "allow"
+    on_error: FinalAction | None = None
+    on_exhausted: FinalAction = "block"
+    max_retries: int = 2
+    threshold: float = 0.5
+    fallback: str = "Sorry, I can't give you a reliable answer to that."
+    release: Release = "whole"
+    background: bool = False
+    sample_rate: float = 1.0
+
+    @classmethod
+    def shadow(cls, sample_rate: float = 1.0, *, threshold: float = 0.5) -> "Policy":
+        """Deliver every reply at once, and check this share of them in the background."""
+        return cls(
+            on_drift="flag",
+            on_abstain="flag",
+            on_no_reference="flag",
+            threshold=threshold,
+            background=True,
+            sample_rate=sample_rate,
+        )
+
+    def __post_init__(self) -> None:
+        if self.on_weak_match is None:
+            mild = "allow" if self.on_drift == "allow" else "flag"
+            object.__setattr__(self, "on_weak_match", mild)
+        if self.on_error is None:
+            drift_ends_in = self.on_exhausted if self.on_drift == "retry" else self.on_drift
+            object.__setattr__(self, "on_error", drift_ends_in)
+        self._check_each_field()
+        self._check_the_combination()
+
+    def _check_each_field(self) -> None:
+        for names, allowed in (
+            (("on_drift", "on_weak_match"), get_args(Action)),
+            (("on_abstain", "on_no_reference", "on_exhausted", "on_error"), get_args(FinalAction)),
+            (("release",), get_args(Release)),
+        ):
+            for name in names:
+                if (value := getattr(self, name)) not in allowed:
+                    raise UsageError(
+                        f"{name} can't be {value!r}. Use one of: {', '.join(allowed)}."
+                    )
+        if not _is_share(self.threshold) or self.threshold == 0:
+            raise UsageError(f"threshold is above 0 and at most 1, not {self.threshold!r}.")
+        if not _is_share(self.sample_rate):
+            raise UsageError(f"sample_rate is from 0 to 1, not {self.sample_rate!r}.")
+        if type(self.max_retries) is not int or not 0 <= self.max_retries <= MAX_RETRIES:
+            raise UsageError(
+                f"max_retries is a whole number from 0 to {MAX_RETRIES}, not {self.max_retries!r}."
+            )
+        if not isinstance(self.fallback, str) or not self.fallback.strip():
+            raise UsageError("fallback is the text that replaces a reply, so it can't be blank.")
+
+    def _check_the_combination(self) -> None:
+        if self.retries and self.max_retries == 0:
+            raise UsageError("'retry' needs max_retries of 1 or more. Raise it, or use 'block'.")
+        if self.on_weak_match in _WITHHOLDING and self.on_drift not in _WITHHOLDING:
+            raise UsageError(
+                f"on_weak_match={self.on_weak_match!r} would stop drift on a doubtful match while "
+                f"on_drift={self.on_drift!r} delivers it on a sure one. Make on_drift as strict."
+            )
+        if self.background and self.enforces:
+            raise UsageError(
+                "A background check comes after delivery, so it can't block, retry or replace. "
+                "Use Policy.shadow()."
+            )
+        if self.sample_rate < 1 and not self.background:
+            raise UsageError("Only background checks are sampled. Use Policy.shadow(sample_rate).")
+
+    @property
+    def retries(self) -> bool:
+        """Whether the wrapped thing must be able to take feedback."""
+        return "retry" in (self.on_drift, self.on_weak_match)
+
+    @property
+    def enforces(self) -> bool:
+        """Whether any status keeps a reply from the caller."""
+        actions = (self.on_drift, self.on_abstain, self.on_no_reference, self.on_error)
+        return any(action in _WITHHOLDING for action in actions)
+
+    def action_for(self, result: Result, *, retries_made: int = 0) -> Action:
+        """What to do about an attempt, after so many retries."""
+        if result.status == "adherent":
+            return "allow"
+        if result.status == "error":
+            return self.on_error or "block"
+        if retries_made:
+            # A retry that abstains has not mended the drift.
+            return "retry" if retries_made < self.max_retries else self.on_exhausted
+        if result.status == "drifted":
+            weak = result.match is not None and not result.match.confident
+            return (self.on_weak_match or "flag") if weak else self.on_drift
+        return self.on_abstain if result.status == "abstained" else self.on_no_reference
+
+
+_WITHHOLDING = ("block", "retry", "replace")
+
+
+def _is_share(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1

@@ -1,0 +1,1 @@
+"""From verdicts to a score. Pure: no model, database or network."""

@@ -1,0 +1,1 @@
+"""Markdown to claims, and figures as values."""

@@ -1,0 +1,97 @@
+"""The record of one check, and of one guarded call."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any, Literal, NoReturn
+from uuid import uuid4
+
+from pydantic import BaseModel, Field, computed_field
+
+from guardrails_gt.types.claim import Claim
+from guardrails_gt.types.reference import Match, Reference
+
+Status = Literal["adherent", "drifted", "abstained", "no_reference", "error"]
+FinalAction = Literal["allow", "flag", "replace", "block"]
+Action = Literal[FinalAction, "retry"]
+
+
+class Correctness(BaseModel, frozen=True):
+    """Factual correctness. `coverage` is the share of the reference's claims that were stated."""
+
+    tp: int
+    fp: int
+    fn: int
+    precision: float
+    recall: float
+    f1: float
+    coverage: float
+
+
+class Failure(BaseModel, frozen=True):
+    """Why a response could not be judged."""
+
+    kind: str
+    message: str
+
+
+class Usage(BaseModel, frozen=True):
+    """What a check cost."""
+
+    seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Result(BaseModel, frozen=True):
+    """One check. `missing` and `correctness` are None unless the reference side was judged."""
+
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    question: str | None = None
+    response: str
+    status: Status
+    score: float | None = None
+    threshold: float
+    claims: tuple[Claim, ...] = ()
+    missing: tuple[str, ...] | None = None
+    correctness: Correctness | None = None
+    references: tuple[Reference, ...] = ()
+    match: Match | None = None
+    judge: str
+    error: Failure | None = None
+    usage: Usage = Usage()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        """True only for `adherent`."""
+        return self.status == "adherent"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def drifted(self) -> bool:
+        """True only for `drifted`."""
+        return self.status == "drifted"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("A Result is neither true nor false. Read .passed, .drifted or .status.")
+
+    def __repr_args__(self) -> Iterator[tuple[str, object]]:
+        # Reprs end up in logs and tracebacks, so they hold no user text.
+        yield from (("id", self.id), ("status", self.status), ("score", self.score))
+        if self.error:
+            yield "error", self.error.kind
+
+
+class Outcome(BaseModel, frozen=True):
+    """One guarded call: the check of each attempt, and what the caller got."""
+
+    action: FinalAction
+    attempts: tuple[Result, ...] = Field(min_length=1)
+    guard: str = "default"
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    metadata: dict[str, Any] = Field(default_factory=dict, repr=False)
+
+    @property
+    def result(self) -> Result:
+        """The check of the last attempt."""
+        return self.attempts[-1]
