@@ -1,0 +1,175 @@
+"""Model files: fetched by revision, built once, checked when loaded, and shared in a process."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import os
+import shutil
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from guardrails_gt.errors import JudgeError
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+T = TypeVar("T")
+
+FOLDER_VARIABLE = "GUARDRAILS_GT_MODELS"
+_CHECKSUMS = "SHA256SUMS"
+# Inputs of a few hundred tokens gain nothing from more.
+_MOST_THREADS = 4
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """One revision of a model on the Hugging Face hub, with the SHA-256 of each file we use."""
+
+    repo: str
+    revision: str
+    checksums: Mapping[str, str]
+
+    def fetch(self, filename: str) -> Path:
+        """The file, from the hub's cache if it is whole there."""
+        from huggingface_hub import hf_hub_download
+
+        for again in (False, True):
+            path = Path(
+                hf_hub_download(self.repo, filename, revision=self.revision, force_download=again)
+            )
+            if checksum(path) == self.checksums[filename]:
+                return path
+        raise OSError(f"{path} is not the file that {self.repo} published")
+
+
+def models_folder() -> Path:
+    """Where built models are kept: `GUARDRAILS_GT_MODELS`, or beside the hub's own cache."""
+    if chosen := os.environ.get(FOLDER_VARIABLE):
+        return Path(chosen).expanduser()
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    return Path(HF_ASSETS_CACHE) / "guardrails_gt"
+
+
+def prepare(name: str, build: Callable[[Path], None], folder: Path | None = None) -> Path:
+    """The directory of a whole model. Where there is none, `build` fills a new one.
+
+    A whole model is only read, so it needs neither the network nor a writable disk.
+    """
+    directory = (folder or models_folder()) / name
+    if (fault := _fault(directory)) is None:
+        return directory
+    from filelock import FileLock
+
+    try:
+        directory.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(directory.with_name(f"{name}.lock")):
+            if _fault(directory):
+                _build_in_place(directory, build)
+    # The hub's client, its HTTP library and the disk have no base class in common.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise JudgeError(
+            f"{fault}, and the model could not be fetched and built: {cause.rstrip('.')}. "
+            "Where huggingface.co can be reached, run `guardrails-gt warm --to DIR`, "
+            f"then set {FOLDER_VARIABLE}=DIR here.",
+            kind="model",
+        ) from error
+    return directory
+
+
+def _build_in_place(directory: Path, build: Callable[[Path], None]) -> None:
+    partial = directory.with_name(f"{directory.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    build(partial)
+    lines = [f"{checksum(path)}  {path.name}\n" for path in sorted(partial.iterdir())]
+    (partial / _CHECKSUMS).write_text("".join(lines), encoding="ascii")
+    shutil.rmtree(directory, ignore_errors=True)
+    partial.rename(directory)
+
+
+def _fault(directory: Path) -> str | None:
+    try:
+        listed = (directory / _CHECKSUMS).read_text(encoding="ascii", errors="replace").split()
+        if not listed or len(listed) % 2:
+            return f"{directory / _CHECKSUMS} is damaged"
+        for expected, filename in zip(listed[::2], listed[1::2], strict=True):
+            if checksum(directory / filename) != expected:
+                return f"{directory / filename} is damaged"
+    except ValueError:
+        return f"{directory / _CHECKSUMS} is damaged"
+    except OSError as error:
+        return f"{error.filename} can't be read ({error.strerror})"
+    return None
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def default_threads() -> int:
+    """As many threads as help, within the process's affinity and its container's CPU limit."""
+    from joblib import cpu_count
+
+    return min(int(cpu_count()), _MOST_THREADS)
+
+
+def open_session(path: Path, threads: int | None = None) -> InferenceSession:
+    """An ONNX Runtime session that sends no telemetry and leaves the CPU alone when idle."""
+    # Read when the library loads. With telemetry on, forked workers also hang at exit.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or default_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A memory plan is kept for every shape of input, and ours hardly repeat.
+    options.enable_mem_pattern = False
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    # ONNX Runtime's errors derive from Exception alone.
+    except Exception as error:
+        raise JudgeError(
+            f"ONNX Runtime can't load {path}: {error}. Delete its folder to have it built again.",
+            kind="model",
+        ) from error
+    # Freeing a session joins its threads, which hangs in a forked child, where they don't exist.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+    return session
+
+
+_loaded: dict[tuple[object, ...], object] = {}
+_loading: dict[tuple[object, ...], threading.Lock] = {}
+
+
+def shared(load: Callable[..., T], *arguments: Any) -> T:
+    """`load(*arguments)`, called once in a process. A forked child calls it anew."""
+    key = (load, *arguments)
+    if key not in _loaded:
+        with _loading.setdefault(key, threading.Lock()):
+            if key not in _loaded:
+                _loaded[key] = load(*arguments)
+    return cast(T, _loaded[key])
+
+
+def _forget_the_parents() -> None:
+    _loaded.clear()
+    _loading.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents)
+
+
+def encodable(text: str) -> str:
+    """The text without lone surrogates, which tokenizers refuse."""
+    return text.encode(errors="replace").decode()
