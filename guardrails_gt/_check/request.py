@@ -1,0 +1,113 @@
+"""What a check is asked to do, validated and in one form."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+
+from guardrails_gt.errors import UsageError
+from guardrails_gt.types import Match, Reference, Turn, read_history
+
+MAX_CHARACTERS = 100_000
+MAX_TURNS = 20
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The references that a response is judged against. `match` is None where they were pinned."""
+
+    references: tuple[Reference, ...] = ()
+    match: Match | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `Guard.check`.
+
+    A retry or a stream has its `basis` already, and a stream wants claims from `start` only.
+    """
+
+    response: str = ""
+    _: KW_ONLY
+    question: str | None = None
+    reference: str | Reference | None = None
+    reference_id: str | Iterable[str] | None = None
+    scope: str | None = None
+    context: str | Iterable[object] | None = None
+    history: Iterable[object] | None = None
+    correctness: bool = False
+    basis: Basis | None = None
+    start: int = 0
+
+    def __post_init__(self) -> None:
+        self._set("response", _text("response", self.response))
+        if self.question is not None:
+            self._set("question", _text("question", self.question))
+        if self.scope is not None:
+            _text("scope", self.scope)
+        if self.reference is not None:
+            self._set("reference", _reference(self.reference))
+        # Read once: any of these may be a generator.
+        if self.reference_id is not None:
+            self._set("reference_id", self.reference_ids)
+            if self.reference is not None:
+                raise UsageError("Give reference or reference_id, not both.")
+            if not self.reference_id:
+                raise UsageError("reference_id is empty. Leave it out to search the store.")
+        if self.context is not None:
+            self._set("context", self.passages)
+        if self.history is not None:
+            self._set("history", self.turns)
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    @property
+    def pinned(self) -> bool:
+        """Whether the caller named the reference."""
+        return self.reference is not None or self.reference_id is not None
+
+    @property
+    def reference_ids(self) -> tuple[str, ...]:
+        ids = (_text("reference_id", id) for id in _items(self.reference_id))
+        return tuple(dict.fromkeys(ids))
+
+    @property
+    def passages(self) -> tuple[str, ...]:
+        """The context as texts; LangChain documents give their content."""
+        items = (getattr(item, "page_content", item) for item in _items(self.context))
+        return tuple(text for item in items if (text := _text("context", item)).strip())
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        """The latest turns that fit the limits. They only explain the question, so the rest can go."""
+        kept: list[Turn] = []
+        room = MAX_CHARACTERS
+        for turn in reversed(read_history(self.history)[-MAX_TURNS:]):
+            if (room := room - len(turn.content)) < 0:
+                break
+            kept.append(Turn(turn.role, _text("history", turn.content)))
+        return tuple(reversed(kept))
+
+
+def _items(value: object) -> Iterable[object]:
+    if value is None:
+        return ()
+    many = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return value if many and not hasattr(value, "page_content") else (value,)  # type: ignore[return-value]
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"{name} must be text, not {type(value).__name__}.")
+    # Half an emoji can't be encoded for a model or a database. One character for one keeps spans.
+    return _SURROGATE.sub("\ufffd", value)
+
+
+def _reference(value: object) -> Reference:
+    if not isinstance(value, Reference):
+        value = Reference(answer=_text("reference", value))
+    if not value.answer.strip():
+        raise UsageError("The reference is blank. Give the approved answer to judge against.")
+    return value

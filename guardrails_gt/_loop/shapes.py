@@ -1,0 +1,60 @@
+"""What an integration tells the loop about its inputs and replies."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from guardrails_gt.types import Outcome
+
+Reply = TypeVar("Reply")
+Chunk = TypeVar("Chunk")
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What an integration read from the input of a call."""
+
+    question: str
+    history: Iterable[object] | None = None
+    context: Sequence[str] = ()
+
+
+class ReplyShape(ABC, Generic[Reply]):
+    """How to read and rebuild one type of reply. A stream's reply is the list of its chunks."""
+
+    @abstractmethod
+    def texts(self, reply: Reply) -> Sequence[str]:
+        """The texts that a user would get: one for each choice, none for a bare tool call."""
+
+    @abstractmethod
+    def replaced(self, reply: Reply, text: str) -> Reply:
+        """A reply of the same type that says `text`, and holds nothing of the draft."""
+
+    def marked(self, reply: Reply, outcome: Outcome) -> Reply:
+        """The reply with a note of its flag or replacement, where its type has room for one.
+
+        A stream's chunks may have gone out already, so the note is a further chunk.
+        """
+        return reply
+
+
+class TextChunks(ABC, Generic[Chunk]):
+    """How to cut a stream's chunks, for a stream that can go out sentence by sentence."""
+
+    @abstractmethod
+    def text(self, chunk: Chunk) -> str | None:
+        """The text that the chunk adds. None holds it, and all after it, until the end."""
+
+    @abstractmethod
+    def with_text(self, chunk: Chunk, text: str) -> Chunk:
+        """The chunk with other text."""
+
+    def cut(self, chunk: Chunk, at: int) -> tuple[Chunk, Chunk]:
+        """Two chunks that add up to this one. Override it where more than text would add up."""
+        text = self.text(chunk) or ""
+        return self.with_text(chunk, text[:at]), self.with_text(chunk, text[at:])
+
+    def resumed(self, chunks: list[Chunk]) -> list[Chunk]:
+        """The chunks of a retry or a replacement, made fit to continue a stream that has begun."""
+        return chunks

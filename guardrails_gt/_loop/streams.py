@@ -1,0 +1,130 @@
+"""A streamed call as steps around the attempt loop, and the two drivers that take them."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
+from contextlib import AsyncExitStack, ExitStack
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from guardrails_gt._loop.attempts import Ask, Check, attempts
+from guardrails_gt._loop.release import Emit, Probe, SentenceGate, basis_for_sentences
+from guardrails_gt._loop.shapes import Chunk, ReplyShape, TextChunks
+
+if TYPE_CHECKING:
+    from guardrails_gt._loop.engine import GuardedCall
+
+
+@dataclass(frozen=True)
+class Pull:
+    """Send back the next chunk, or `END`."""
+
+
+END: Any = object()
+
+Steps = Generator[Ask | Pull | Check | Probe | Emit[Chunk], Any, None]
+
+
+def steps(
+    call: GuardedCall, shape: ReplyShape[list[Chunk]], chunks: TextChunks[Chunk] | None
+) -> Steps[Chunk]:
+    """Here `Ask` opens a stream, and nothing is sent back for it."""
+    policy = call.policy
+    if policy.background:
+        call.check_later(shape, (yield from _read(Ask(None), _at_once)))
+        return
+    request, gate = call.request, None
+    if policy.enforces and policy.release == "sentence" and chunks is not None:
+        basis = basis_for_sentences((yield Probe(replace(request, correctness=False))))
+        if basis is not None:
+            request = replace(request, basis=basis)
+            gate = SentenceGate(policy, request, chunks)
+
+    on_chunk = _at_once if not policy.enforces else gate.take if gate else None
+    loop, answer, asked = attempts(policy, request), None, 0
+    reply: list[Chunk] = []
+    while True:
+        try:
+            step = loop.send(answer)
+        except StopIteration as finished:
+            decision = finished.value
+            break
+        if isinstance(step, Ask):
+            reply = yield from _read(step, None if asked else on_chunk)
+            answer, asked = shape.texts(reply), asked + 1
+        else:
+            answer = yield step
+
+    final = call.deliver(decision, shape, reply)
+    if not policy.enforces:
+        yield Emit(final[len(reply) :])
+    elif gate is None:
+        yield Emit(final)
+    elif asked > 1 or decision.action == "replace":
+        yield Emit(gate.instead(final))
+    else:
+        yield Emit(gate.rest() + final[len(reply) :])
+
+
+def _at_once(chunk: Chunk) -> Generator[Emit[Chunk], Any, None]:
+    yield Emit([chunk])
+
+
+def _read(
+    ask: Ask, on_chunk: Callable[[Chunk], Generator[Probe | Emit[Chunk], Any, None]] | None
+) -> Generator[Ask | Pull | Probe | Emit[Chunk], Any, list[Chunk]]:
+    yield ask
+    reply = []
+    while (chunk := (yield Pull())) is not END:
+        reply.append(chunk)
+        if on_chunk:
+            yield from on_chunk(chunk)
+    return reply
+
+
+def drive(
+    call: GuardedCall, todo: Steps[Chunk], ask: Callable[[str | None], Iterable[Chunk]]
+) -> Generator[Chunk, None, None]:
+    with ExitStack() as upstreams:
+        answer = None
+        while (step := _advance(todo, answer)) is not None:
+            answer = None
+            match step:
+                case Ask(feedback):
+                    upstream = iter(ask(feedback))
+                    if close := getattr(upstream, "close", None):
+                        upstreams.callback(close)
+                case Pull():
+                    answer = next(upstream, END)
+                case Emit(chunks):
+                    yield from chunks
+                case _:
+                    answer = call.check(step)
+
+
+async def adrive(
+    call: GuardedCall, todo: Steps[Chunk], ask: Callable[[str | None], AsyncIterable[Chunk]]
+) -> AsyncGenerator[Chunk, None]:
+    async with AsyncExitStack() as upstreams:
+        answer = None
+        while (step := _advance(todo, answer)) is not None:
+            answer = None
+            match step:
+                case Ask(feedback):
+                    upstream = aiter(ask(feedback))
+                    if close := getattr(upstream, "aclose", None):
+                        upstreams.push_async_callback(close)
+                case Pull():
+                    answer = await anext(upstream, END)
+                case Emit(chunks):
+                    for chunk in chunks:
+                        yield chunk
+                case _:
+                    answer = await call.acheck(step)
+
+
+def _advance(todo: Steps[Chunk], answer: object) -> Ask | Pull | Check | Probe | Emit[Chunk] | None:
+    try:
+        return todo.send(answer)
+    except StopIteration:
+        return None

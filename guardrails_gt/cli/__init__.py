@@ -1,0 +1,29 @@
+"""The `guardrails-gt` command."""
+
+import sys
+
+import typer
+
+from guardrails_gt.cli import check, demo
+from guardrails_gt.cli._output import Exit, complain
+from guardrails_gt.errors import GuardrailsError, JudgeError
+
+app = typer.Typer(
+    help="Keep an LLM app's replies true to its approved answers.",
+    epilog="Exit status: 0 fine, 1 drift, 2 wrong usage or input, 3 could not judge.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("demo")(demo.demo)
+app.command("check")(check.check)
+
+
+def main() -> None:
+    """Run a command. A failure that the user can mend is one message, with no traceback."""
+    try:
+        app(prog_name="guardrails-gt")
+    except (GuardrailsError, OSError) as error:
+        complain(str(error))
+        sys.exit(Exit.COULD_NOT_JUDGE if isinstance(error, JudgeError) else Exit.WRONG_USAGE)

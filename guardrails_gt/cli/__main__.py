@@ -1,0 +1,3 @@
+from guardrails_gt.cli import main
+
+main()

@@ -1,0 +1,278 @@
+"""The facade: everything that an app does with a guard."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, TypeVar, overload
+
+from guardrails_gt._check import Checker, Request
+from guardrails_gt._loop import Call, Engine
+from guardrails_gt._loop.calls import opened
+from guardrails_gt._support.extras import require
+from guardrails_gt.errors import UsageError
+from guardrails_gt.judges.base import Judge
+from guardrails_gt.monitoring.metrics import Metrics
+from guardrails_gt.monitoring.recorder import Observer, Recorder
+from guardrails_gt.monitoring.shadow import ShadowQueue
+from guardrails_gt.policy import Policy
+from guardrails_gt.references.store import ReferenceStore
+from guardrails_gt.types import Reference, Result
+
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
+    from langchain_core.runnables import Runnable
+    from openai import AsyncOpenAI, OpenAI
+    from prometheus_client import CollectorRegistry
+
+P = ParamSpec("P")
+In = TypeVar("In")
+Out = TypeVar("Out")
+Client = TypeVar("Client", bound="OpenAI | AsyncOpenAI")
+
+# A key, an argument's name, or a callable that returns the text.
+Source = str | Callable[..., str] | None
+
+
+class Guard:
+    """Checks responses against approved references, and enforces a policy on what it wraps.
+
+    `timeout` bounds one check, its wait in a queue included, the first loading of models not.
+    Each observer gets the `Outcome` of every guarded call.
+    """
+
+    def __init__(
+        self,
+        store: ReferenceStore | None = None,
+        *,
+        judge: Judge | None = None,
+        policy: Policy | None = None,
+        name: str = "default",
+        timeout: float = 30.0,
+        registry: CollectorRegistry | None = None,
+        observers: Iterable[Observer] = (),
+    ) -> None:
+        observers = tuple(observers) if isinstance(observers, Iterable) else (observers,)
+        _check_arguments(store, judge, policy, name, timeout, observers)
+        if judge is None:
+            from guardrails_gt.judges.local import LocalJudge
+
+            judge = LocalJudge()
+        policy = policy or Policy()
+        metrics = Metrics(name, registry)
+        if store is not None:
+            store._failures.subscribe(metrics.errors("store").inc)
+        self._checker = Checker(store, judge, policy.threshold, timeout)
+        self._recorder = Recorder(name, metrics, observers)
+        self._shadow = ShadowQueue(policy.sample_rate, metrics.count_dropped)
+        self._engine = Engine(name, policy, self._checker, self._recorder, self._shadow.submit)
+
+    @property
+    def name(self) -> str:
+        return self._engine.name
+
+    @property
+    def policy(self) -> Policy:
+        return self._engine.policy
+
+    @property
+    def store(self) -> ReferenceStore | None:
+        return self._checker.store
+
+    @property
+    def judge(self) -> Judge:
+        return self._checker.judge
+
+    def warm(self) -> None:
+        """Load the models now, so that the first request doesn't wait. Raises if they can't be."""
+        self._checker.warm()
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait for the background checks of shadow mode. False if some remain after `timeout`."""
+        return self._shadow.flush(timeout)
+
+    def check(
+        self,
+        response: str,
+        *,
+        question: str | None = None,
+        reference: str | Reference | None = None,
+        reference_id: str | Iterable[str] | None = None,
+        scope: str | None = None,
+        context: str | Iterable[object] | None = None,
+        history: Iterable[object] | None = None,
+        correctness: bool = False,
+    ) -> Result:
+        """Judge a response, and enforce nothing.
+
+        With neither `reference` nor `reference_id`, the store is searched. `context` is what the
+        app trusts for this call, `history` the earlier turns, oldest first. `correctness` also
+        measures precision, recall and coverage.
+        """
+        request = Request(
+            response,
+            question=question,
+            reference=reference,
+            reference_id=reference_id,
+            scope=scope,
+            context=context,
+            history=history,
+            correctness=correctness,
+        )
+        result = self._checker.check(request)
+        self._recorder.checked(result, retry=False)
+        return result
+
+    async def acheck(
+        self,
+        response: str,
+        *,
+        question: str | None = None,
+        reference: str | Reference | None = None,
+        reference_id: str | Iterable[str] | None = None,
+        scope: str | None = None,
+        context: str | Iterable[object] | None = None,
+        history: Iterable[object] | None = None,
+        correctness: bool = False,
+    ) -> Result:
+        """`check`, without blocking the event loop."""
+        request = Request(
+            response,
+            question=question,
+            reference=reference,
+            reference_id=reference_id,
+            scope=scope,
+            context=context,
+            history=history,
+            correctness=correctness,
+        )
+        result = await self._checker.acheck(request)
+        self._recorder.checked(result, retry=False)
+        return result
+
+    def call(
+        self,
+        *,
+        question: str | None = None,
+        reference: str | Reference | None = None,
+        reference_id: str | Iterable[str] | None = None,
+        scope: str | None = None,
+        context: str | Iterable[object] | None = None,
+        history: Iterable[object] | None = None,
+        correctness: bool | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> AbstractContextManager[Call]:
+        """Give `check`'s options to the guarded calls in a `with` block, and collect their outcomes.
+
+        An inner block overrides the options that it names. `metadata` goes to the observers.
+        """
+        given = Request(
+            question=question,
+            reference=reference,
+            reference_id=reference_id,
+            scope=scope,
+            context=context,
+            history=history,
+        )
+        options = {name: value for name, value in vars(given).items() if name in _CALL_OPTIONS}
+        options["correctness"] = correctness
+        named = {name: value for name, value in options.items() if value is not None}
+        labels = {str(key): value for key, value in (metadata or {}).items()}
+        return opened(Call(self._engine, named, labels))
+
+    def wrap(
+        self,
+        runnable: Runnable[In, Out],
+        *,
+        question_from: Source = None,
+        response_from: Source = None,
+        reference: str | Reference | None = None,
+        reference_id: str | Iterable[str] | None = None,
+    ) -> Runnable[In, Out]:
+        """Guard a LangChain runnable. `reference` or `reference_id` pins the approved answer."""
+        from guardrails_gt.integrations.runnable import wrap_runnable
+
+        pin = Request(reference=reference, reference_id=reference_id)
+        return wrap_runnable(self._engine, runnable, pin, question_from, response_from)
+
+    @overload
+    def __call__(self, function: Callable[P, Out], /) -> Callable[P, Out]: ...
+
+    @overload
+    def __call__(
+        self,
+        *,
+        question_from: Source = None,
+        response_from: Source = None,
+        reference: str | Reference | None = None,
+        reference_id: str | Iterable[str] | None = None,
+    ) -> Callable[[Callable[P, Out]], Callable[P, Out]]: ...
+
+    def __call__(
+        self,
+        function: Callable[P, Out] | None = None,
+        /,
+        *,
+        question_from: Source = None,
+        response_from: Source = None,
+        reference: str | Reference | None = None,
+        reference_id: str | Iterable[str] | None = None,
+    ) -> Callable[..., Any]:
+        """Guard a function, method or generator, sync or async, as `@guard` or `@guard(...)`."""
+        from guardrails_gt.integrations.decorator import wrap_function
+
+        pin = Request(reference=reference, reference_id=reference_id)
+
+        def decorate(function: Callable[P, Out]) -> Callable[P, Out]:
+            return wrap_function(self._engine, function, pin, question_from, response_from)
+
+        return decorate if function is None else decorate(function)
+
+    def middleware(self) -> AgentMiddleware[Any, Any, Any]:
+        """Middleware for LangChain's `create_agent`."""
+        require("langchain", extra="agents", needed_for="guard.middleware()")
+        from guardrails_gt.integrations.agent import GuardMiddleware
+
+        return GuardMiddleware(self._engine)
+
+    def wrap_openai(self, client: Client) -> Client:
+        """A guarded copy of an OpenAI client. The original stays as it is."""
+        require("openai", extra="openai", needed_for="guard.wrap_openai()")
+        from guardrails_gt.integrations.openai import wrap_client
+
+        return wrap_client(self._engine, client)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        self._engine.__reduce__()
+
+
+_CALL_OPTIONS = ("question", "reference", "reference_id", "scope", "context", "history")
+
+
+def _check_arguments(
+    store: object,
+    judge: object,
+    policy: object,
+    name: object,
+    timeout: object,
+    observers: Iterable[object],
+) -> None:
+    if not isinstance(store, ReferenceStore | None):
+        raise UsageError('store is a ReferenceStore, such as ReferenceStore.from_file("faq.csv").')
+    if not isinstance(judge, Judge | None):
+        raise UsageError("judge is a Judge. For a LangChain chat model, use LangChainJudge(model).")
+    if not isinstance(policy, Policy | None):
+        raise UsageError('policy is a Policy, such as Policy(on_drift="retry").')
+    if not isinstance(name, str) or not name.strip():
+        raise UsageError("name labels the guard's metrics, so it is text that is not blank.")
+    if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
+        raise UsageError(f"timeout is a number of seconds above 0, not {timeout!r}.")
+    if any(not callable(each) or inspect.iscoroutinefunction(each) for each in observers):
+        raise UsageError(
+            "Each observer is a plain function, not an async one, that takes an Outcome."
+        )

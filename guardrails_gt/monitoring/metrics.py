@@ -1,0 +1,138 @@
+"""The Prometheus metrics of one guard."""
+
+import threading
+from itertools import product
+from typing import get_args
+from weakref import WeakKeyDictionary
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram
+
+from guardrails_gt.types import FinalAction, Outcome, Result, Status, Verdict
+
+MAX_REFERENCE_LABELS = 1_000
+
+_ATTEMPTS = ("first", "retry")
+_MEASURES = ("precision", "recall", "f1", "coverage")
+_TENTHS = tuple(tenth / 10 for tenth in range(1, 11))
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60)
+_STATUSES_WITH_A_REFERENCE = ("adherent", "drifted", "abstained", "error")
+_STORE_ERRORS = ("store", "reference")
+_INPUT_ERRORS = ("too_large", "usage")
+
+
+class _Families:
+    """A registry refuses a name twice, so all its guards share these."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        def counter(name: str, help: str, *labels: str) -> Counter:
+            return Counter(f"guardrails_gt_{name}", help, ("guard", *labels), registry=registry)
+
+        def histogram(name: str, help: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+            return Histogram(
+                f"guardrails_gt_{name}",
+                help,
+                ("guard", *labels),
+                buckets=buckets,
+                registry=registry,
+            )
+
+        self.checks = counter("checks_total", "Checks.", "status", "attempt")
+        self.responses = counter("responses_total", "Guarded calls, by final action.", "action")
+        self.claims = counter("claims_total", "Claims judged.", "verdict")
+        self.tokens = counter("judge_tokens_total", "Tokens that LLM judges used.", "direction")
+        self.by_reference = counter(
+            "reference_checks_total", "First attempts, by reference.", "reference", "status"
+        )
+        self.dropped = counter("checks_dropped_total", "Calls left unchecked.", "reason")
+        self.errors = counter("errors_total", "Failures, by component.", "component")
+        self.adherence = histogram("adherence_score", "Adherence scores.", _TENTHS, "attempt")
+        self.correctness = histogram(
+            "correctness_score", "Factual correctness scores.", _TENTHS, "measure"
+        )
+        self.duration = histogram("check_duration_seconds", "Time that checks took.", _SECONDS)
+        self.labelled_references: dict[str, set[str]] = {}
+
+
+_families: WeakKeyDictionary[CollectorRegistry, _Families] = WeakKeyDictionary()
+_creating = threading.Lock()
+
+
+class Metrics:
+    """Counts what one guard does."""
+
+    def __init__(self, guard: str, registry: CollectorRegistry | None) -> None:
+        registry = REGISTRY if registry is None else registry
+        with _creating:
+            if registry not in _families:
+                _families[registry] = _Families(registry)
+        self._guard = guard
+        self._all = _families[registry]
+        self._references = self._all.labelled_references.setdefault(guard, set())
+        self._start_at_zero()
+
+    def _start_at_zero(self) -> None:
+        # increase() misses the first event of a series that did not exist before it.
+        for family, *values in (
+            (self._all.checks, get_args(Status), _ATTEMPTS),
+            (self._all.responses, get_args(FinalAction)),
+            (self._all.claims, get_args(Verdict)),
+            (self._all.tokens, ("input", "output")),
+            (self._all.dropped, ("sampled", "queue_full", "stale")),
+            (self._all.errors, ("judge", "store", "observer")),
+            (self._all.adherence, _ATTEMPTS),
+            (self._all.correctness, _MEASURES),
+            (self._all.duration,),
+        ):
+            for labels in product(*values):
+                family.labels(self._guard, *labels)
+
+    def count_check(self, result: Result, *, retry: bool) -> None:
+        guard, attempt = self._guard, "retry" if retry else "first"
+        self._all.checks.labels(guard, result.status, attempt).inc()
+        self._all.duration.labels(guard).observe(result.usage.seconds)
+        if result.score is not None:
+            self._all.adherence.labels(guard, attempt).observe(result.score)
+        if result.correctness is not None:
+            for measure in _MEASURES:
+                score = getattr(result.correctness, measure)
+                self._all.correctness.labels(guard, measure).observe(score)
+        for claim in result.claims:
+            self._all.claims.labels(guard, claim.verdict).inc()
+        if not retry:
+            for id, status in _status_by_reference(result).items():
+                self._all.by_reference.labels(guard, self._reference_label(id), status).inc()
+        self.count_cost(result)
+
+    def count_cost(self, result: Result) -> None:
+        """The tokens and the failure of a check, or of a stream's check of one sentence."""
+        self._all.tokens.labels(self._guard, "input").inc(max(result.usage.input_tokens, 0))
+        self._all.tokens.labels(self._guard, "output").inc(max(result.usage.output_tokens, 0))
+        if result.error and result.error.kind not in _INPUT_ERRORS:
+            self.errors("store" if result.error.kind in _STORE_ERRORS else "judge").inc()
+
+    def count_outcome(self, outcome: Outcome) -> None:
+        self._all.responses.labels(self._guard, outcome.action).inc()
+
+    def count_dropped(self, reason: str) -> None:
+        self._all.dropped.labels(self._guard, reason).inc()
+
+    def errors(self, component: str) -> Counter:
+        return self._all.errors.labels(self._guard, component)
+
+    def _reference_label(self, id: str) -> str:
+        if id not in self._references:
+            if len(self._references) >= MAX_REFERENCE_LABELS:
+                return "other"
+            self._references.add(id)
+            for status in _STATUSES_WITH_A_REFERENCE:
+                self._all.by_reference.labels(self._guard, id, status)
+        return id
+
+
+def _status_by_reference(result: Result) -> dict[str, Status]:
+    """On a question with several topics, drift counts against the references that it is about."""
+    ids = [reference.id for reference in result.references]
+    blamed = {claim.source for claim in result.claims if not claim.adheres}
+    if result.drifted and blamed and blamed <= set(ids) and not result.missing:
+        return {id: "drifted" if id in blamed else "adherent" for id in ids}
+    return dict.fromkeys(ids, result.status)

@@ -1,0 +1,59 @@
+"""Tells the metrics, the log and the observers what a guard did."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+from guardrails_gt._support.failures import FailureSignal
+from guardrails_gt.monitoring.metrics import Metrics
+from guardrails_gt.types import Outcome, Result
+
+logger = logging.getLogger("guardrails_gt")
+
+Observer = Callable[[Outcome], object]
+
+
+class Recorder:
+    """Its log lines hold ids and counts, never a question, response or reference."""
+
+    def __init__(self, guard: str, metrics: Metrics, observers: Iterable[Observer]) -> None:
+        self._guard = guard
+        self._metrics = metrics
+        self._observers = tuple(observers)
+        for observer in self._observers:
+            if isinstance(failures := getattr(observer, "_failures", None), FailureSignal):
+                failures.subscribe(metrics.errors("observer").inc)
+
+    def checked(self, result: Result, *, retry: bool) -> None:
+        self._metrics.count_check(result, retry=retry)
+        if result.error:
+            logger.warning(
+                "Guard %r could not judge check %s (%s): %s",
+                self._guard,
+                result.id,
+                result.error.kind,
+                result.error.message,
+            )
+
+    def probed(self, result: Result) -> None:
+        self._metrics.count_cost(result)
+
+    def decided(self, outcome: Outcome) -> None:
+        self._metrics.count_outcome(outcome)
+        if outcome.action != "allow":
+            result = outcome.result
+            logger.warning(
+                "Guard %r: %s on check %s, which is %s (score %s, references %s, attempts %d)",
+                self._guard,
+                outcome.action,
+                result.id,
+                result.status,
+                "none" if result.score is None else f"{result.score:.2f}",
+                [reference.id for reference in result.references],
+                len(outcome.attempts),
+            )
+        for observer in self._observers:
+            try:
+                observer(outcome)
+            except Exception:
+                self._metrics.errors("observer").inc()
+                logger.exception("An observer of guard %r raised", self._guard)
