@@ -1,0 +1,34 @@
+"""Parts of self-contained pages. Each returns `Markup`; any other text given to one is escaped."""
+
+from guardrails_gt._support.html.cards import replies, reply
+from guardrails_gt._support.html.parts import (
+    Tile,
+    Tone,
+    badge,
+    columns,
+    note,
+    page,
+    section,
+    table,
+    tiles,
+)
+from guardrails_gt._support.html.plots import Mark, Series, bar_plot, histogram, line_plot
+
+__all__ = [
+    "Mark",
+    "Series",
+    "Tile",
+    "Tone",
+    "badge",
+    "bar_plot",
+    "columns",
+    "histogram",
+    "line_plot",
+    "note",
+    "page",
+    "replies",
+    "reply",
+    "section",
+    "table",
+    "tiles",
+]

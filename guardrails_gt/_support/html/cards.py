@@ -1,0 +1,64 @@
+"""A reply with its claims marked, beside its references with the evidence marked."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+
+from markupsafe import Markup
+
+from guardrails_gt._support.html.environment import render
+from guardrails_gt._support.html.parts import Tone, badge, tone_of
+from guardrails_gt.types import Claim, Reference, Result, Span
+
+_WORST_FIRST = ("contradicted", "unsupported", "supported")
+
+
+def reply(
+    result: Result, *, title: str = "", details: Mapping[str, object] | None = None
+) -> Markup:
+    """One check. `details` are shown in its heading, as in {"label": "drifted"}."""
+    claimed = [(claim.span, claim.verdict) for claim in result.claims if claim.span]
+    return render(
+        "replies.html",
+        "reply",
+        result=result,
+        title=title,
+        details=details or {},
+        response=_pieces(result.response, claimed),
+        references=[
+            (each, _pieces(each.answer, _evidence(each, result.claims)))
+            for each in result.references
+        ],
+        badge=badge,
+    )
+
+
+def replies(groups: Mapping[str, Sequence[Markup]], *, name: str = "replies") -> Markup:
+    """Groups of `reply`s under tabs. `name` tells several such lists on one page apart."""
+    shown = {label: cards for label, cards in groups.items() if cards}
+    return render("replies.html", "replies", groups=shown, name=name)
+
+
+def _evidence(reference: Reference, claims: Iterable[Claim]) -> Iterator[tuple[Span, str]]:
+    for claim in claims:
+        quoted = claim.evidence if claim.source in (None, reference.id) else None
+        if quoted and (start := reference.answer.find(quoted)) >= 0:
+            yield (start, start + len(quoted)), claim.verdict
+
+
+def _pieces(text: str, spans: Iterable[tuple[Span, str]]) -> list[tuple[str, str | None, Tone]]:
+    """The whole text in order, with a verdict for each piece: the worst, where spans overlap."""
+    changes: dict[int, Counter[str]] = {0: Counter(), len(text): Counter()}
+    for (start, end), verdict in spans:
+        changes.setdefault(start, Counter())[verdict] += 1
+        changes.setdefault(end, Counter())[verdict] -= 1
+    covering: Counter[str] = Counter()
+    pieces = []
+    for start, end in pairwise(sorted(changes)):
+        covering.update(changes[start])
+        worst = next((verdict for verdict in _WORST_FIRST if covering[verdict] > 0), None)
+        pieces.append((text[start:end], worst))
+    return [
+        ("".join(words for words, _ in run), worst, tone_of(worst or ""))
+        for worst, run in groupby(pieces, lambda piece: piece[1])
+    ]

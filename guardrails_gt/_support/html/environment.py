@@ -1,0 +1,31 @@
+"""The Jinja environment that every part is rendered in."""
+
+import re
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+# These can't be shown or encoded, or would reverse the text that follows them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return _UNPRINTABLE.sub("\ufffd", value)
+    return value
+
+
+_environment = Environment(
+    loader=PackageLoader("guardrails_gt._support.html"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_printable,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+
+
+def render(template: str, macro: str, /, **values: object) -> Markup:
+    """Call a macro of a file in `templates/`."""
+    return Markup(getattr(_environment.get_template(template).module, macro)(**values))

@@ -1,0 +1,95 @@
+"""The page's frame, and the parts that hold text and figures."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup
+
+from guardrails_gt._support.html.environment import render
+
+Tone = Literal["plain", "good", "bad", "warn", "info", "muted"]
+
+_TONES: dict[str, Tone] = {
+    "adherent": "good",
+    "supported": "good",
+    "allow": "good",
+    "drifted": "bad",
+    "contradicted": "bad",
+    "block": "bad",
+    "unsupported": "warn",
+    "missing": "warn",
+    "error": "warn",
+    "flag": "warn",
+    "no_reference": "info",
+    "replace": "info",
+}
+_FIGURE = re.compile(r"[-+–]?[\d.,]*\s?(%|m?s)?")
+
+
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    label: str
+    value: str
+    note: str = ""
+    tone: Tone = "plain"
+
+
+def tone_of(word: str) -> Tone:
+    """The colour of a status, a verdict or an action."""
+    return _TONES.get(word, "muted")
+
+
+def page(title: str, *blocks: Markup, subtitle: str = "") -> str:
+    """A whole document, to be saved as UTF-8. It runs no script and loads nothing."""
+    style = (files("guardrails_gt._support.html") / "templates/page.css").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    frame = {"title": title, "subtitle": subtitle, "style": Markup(style), "digest": digest}
+    return str(render("parts.html", "page", blocks=blocks, **frame))
+
+
+def section(title: str, *blocks: Markup, lead: str = "") -> Markup:
+    return render("parts.html", "section", title=title, lead=lead, blocks=blocks)
+
+
+def columns(*blocks: Markup) -> Markup:
+    """Side by side where there is room."""
+    return render("parts.html", "columns", blocks=blocks)
+
+
+def note(text: str, *, tone: Tone = "muted") -> Markup:
+    return render("parts.html", "note", text=text, tone=tone)
+
+
+def badge(word: str, *, tone: Tone | None = None) -> Markup:
+    """A coloured word. A status, a verdict or an action has a colour of its own."""
+    return render("parts.html", "badge", word=word, tone=tone or tone_of(word))
+
+
+def tiles(*items: Tile) -> Markup:
+    return render("parts.html", "tiles", items=items)
+
+
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str = "None."
+) -> Markup:
+    """Columns of figures are aligned to the right. `empty` stands in for a table without rows."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    if not cells:
+        return note(empty)
+    figures = [all(_FIGURE.fullmatch(row[at]) for row in cells) for at in range(len(headings))]
+    return render("parts.html", "table", headings=headings, rows=cells, figures=figures)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "–" if value is None else str(value)
