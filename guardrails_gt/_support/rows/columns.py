@@ -1,0 +1,88 @@
+"""Which of a file's headings are the columns that the caller wants."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+from guardrails_gt._support.rows.row import excerpt
+from guardrails_gt.errors import UsageError
+
+_LONGEST_HEADING = 200
+_REMARK = re.compile(r"\([^()]*\)\W*$")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column and its usual other names. Case, spaces and punctuation don't count.
+
+    A heading that is the column's own name wins over the other names.
+    """
+
+    name: str
+    aliases: Sequence[str] = ()
+    _: KW_ONLY
+    required: bool = False
+
+
+def heading_key(heading: str) -> str:
+    folded = unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING]).casefold()
+    return "".join(filter(str.isalnum, folded)) or folded.strip()
+
+
+class Columns:
+    """The wanted columns. One whose heading the user has named is required, under that alone."""
+
+    def __init__(self, columns: Sequence[Column], names: Mapping[str, str]) -> None:
+        known = [column.name for column in columns]
+        if unknown := [name for name in names if name not in known]:
+            raise UsageError(f"{unknown[0]!r} is not one of the columns: {', '.join(known)}.")
+        self.required = [each.name for each in columns if each.required or each.name in names]
+        self._names = names
+        usual = [column for column in columns if column.name not in names]
+        self._by_key = {
+            **{heading_key(alias): (each.name, 1) for each in usual for alias in each.aliases},
+            **{heading_key(each.name): (each.name, 0) for each in usual},
+            **{heading_key(heading): (name, 0) for name, heading in names.items()},
+        }
+
+    def found(self, headings: Iterable[str]) -> set[str]:
+        return {known[0] for heading in headings if (known := self._look_up(heading))}
+
+    def fit(self, headings: Iterable[str]) -> int:
+        """How many of the wanted columns these are; 0 where a required one is missing."""
+        found = self.found(headings)
+        return len(found) if found.issuperset(self.required) else 0
+
+    def assign(self, headings: Sequence[str]) -> dict[int, str]:
+        """The wanted column at each position. Raises `ValueError` where two could be one."""
+        candidates: dict[str, list[tuple[int, int]]] = {}
+        for position, heading in enumerate(headings):
+            if known := self._look_up(heading):
+                candidates.setdefault(known[0], []).append((known[1], position))
+        for name, ranked in candidates.items():
+            ranked.sort()
+            if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+                first, second = (excerpt(headings[position]) for _, position in ranked[:2])
+                raise ValueError(
+                    f"both {first} and {second} could be the {name}. "
+                    "Rename one, or name the column with an option."
+                )
+        return {ranked[0][1]: name for name, ranked in candidates.items()}
+
+    def lack(self, headings: Sequence[str]) -> str:
+        """What is missing from these headings, and the remedy."""
+        missing = [name for name in self.required if name not in self.found(headings)]
+        wanted = " or ".join(repr(self._names.get(name, name)) for name in missing)
+        seen = ", ".join(excerpt(heading, 30) for heading in headings[:20] if heading)
+        return (
+            f"no column is headed {wanted or 'by a known name'}; found {seen or 'nothing'}. "
+            "Head the columns so, or name them with an option."
+        )
+
+    def _look_up(self, heading: str) -> tuple[str, int] | None:
+        if known := self._by_key.get(heading_key(heading)):
+            return known
+        # "Answer (English)", "Question (required)"
+        known = self._by_key.get(heading_key(_REMARK.sub("", heading[:_LONGEST_HEADING])))
+        return (known[0], 2) if known else None

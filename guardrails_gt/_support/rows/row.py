@@ -1,0 +1,50 @@
+"""One row of a file."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row, or what is wrong with it.
+
+    `cells` holds every wanted column that the file has, by the caller's name for it, and `extra`
+    the other columns, by the file's. A table's values are stripped text, and JSON's keep their
+    types; a blank is `None` in `cells` and left out of `extra`. `number` is the row that a
+    spreadsheet shows, the line of JSON Lines, or the place in a JSON list, from 1; `place` says
+    which.
+    """
+
+    file: str
+    number: int
+    place: str
+    cells: dict[str, Any] = field(default_factory=dict)
+    extra: dict[str, Any] = field(default_factory=dict)
+    problem: str | None = None
+
+    @property
+    def where(self) -> str:
+        """For a message: "faq.csv, row 7"."""
+        return f"{self.file}, {self.place}"
+
+    def text(self, column: str) -> str | None:
+        """The cell as text, or `None` where it is blank or the file has no such column."""
+        value = self.cells.get(column)
+        if value is None or isinstance(value, str):
+            return value
+        return json.dumps(value, ensure_ascii=False)
+
+
+def tidy(value: Any) -> Any:
+    """Text without the space around it, and `None` for a blank."""
+    if not isinstance(value, str):
+        return value
+    text = value.replace("\r\n", "\n").replace("\r", "\n")
+    return text.strip().strip("\ufeff\u200b").strip() or None
+
+
+def excerpt(text: object, length: int = 60) -> str:
+    """The start of a user's text, quoted for a message."""
+    text = str(text)
+    return repr(text if len(text) <= length else f"{text[:length]}…")

@@ -1,0 +1,114 @@
+"""A file on disk: its kind and its text."""
+
+import codecs
+from collections.abc import Iterator
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from guardrails_gt.errors import UsageError
+
+MAX_LINE_CHARACTERS = 2_000_000
+_SAMPLE_BYTES = 1 << 18
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old Office file, or one with a password",
+    b"%PDF-": "a PDF file",
+    b"\x1f\x8b": "compressed with gzip",
+    b"PAR1": "a Parquet file",
+    b"SQLite format 3": "a SQLite database",
+    b"{\\rtf": "an RTF file",
+}
+
+
+class Source:
+    """A file that exists, and is text or a workbook."""
+
+    def __init__(self, path: str | PathLike[str], encoding: str | None = None) -> None:
+        self._name = str(path)
+        self._given_encoding = encoding
+        self.path = Path(path).expanduser()
+        if not self.path.is_file():
+            cause = "is not a regular file" if self.path.exists() else "does not exist"
+            raise UsageError(f"{self} {cause}. Give the path of a file.")
+        try:
+            with self.path.open("rb") as file:
+                start = file.read(16)
+        except OSError as error:
+            raise UsageError(f"{self} can't be read: {error.strerror}.") from None
+        for signature, kind in _OTHER_FORMATS.items():
+            if start.startswith(signature):
+                raise UsageError(f"{self} is {kind}. Save it as plain text, CSV or XLSX.")
+        self.is_workbook = start.startswith(b"PK\x03\x04")
+
+    def __str__(self) -> str:
+        return self._name
+
+    @property
+    def is_json(self) -> bool:
+        suffix = self.path.suffix.lower()
+        if suffix in (".csv", ".tsv"):
+            return False
+        return suffix in (".json", ".jsonl", ".ndjson") or self.start().startswith(("{", "["))
+
+    def start(self) -> str:
+        """The first characters that are not white space."""
+        return next(self._pieces(4096), "").lstrip()
+
+    def text(self, limit: int) -> str:
+        """All of the text, from a file of at most `limit` bytes."""
+        self.refuse_over(limit)
+        return "".join(self._pieces(_SAMPLE_BYTES))
+
+    def lines(self) -> Iterator[str]:
+        """Line by line, each ending in a plain newline, whatever the file's own are."""
+        for number, line in enumerate(self._pieces(MAX_LINE_CHARACTERS + 1, by_line=True), 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise UsageError(
+                    f"{self}, line {number}: longer than the limit of "
+                    f"{MAX_LINE_CHARACTERS:,} characters. Put each row on a line of its own."
+                )
+            yield line
+
+    def refuse_over(self, limit: int) -> None:
+        if self.path.stat().st_size > limit:
+            raise UsageError(
+                f"{self} is larger than the limit of {limit // 10**6} MB. Split it into parts."
+            )
+
+    def _pieces(self, size: int, *, by_line: bool = False) -> Iterator[str]:
+        try:
+            with self.path.open(encoding=self._encoding) as file:
+                while piece := file.readline(size) if by_line else file.read(size):
+                    # Files that were joined have a byte-order mark at the start of each part.
+                    yield piece.removeprefix("\ufeff")
+        except (UnicodeError, LookupError):
+            raise UsageError(
+                f"{self} is not text in the encoding {self._encoding}. Save it as UTF-8."
+            ) from None
+
+    @cached_property
+    def _encoding(self) -> str:
+        if self._given_encoding:
+            try:
+                return codecs.lookup(self._given_encoding).name
+            except LookupError:
+                raise UsageError(f"There is no encoding {self._given_encoding!r}.") from None
+        found = from_bytes(self._sample(), cp_isolation=_ENCODINGS, threshold=100).best()
+        if found is None:
+            raise UsageError(f"{self} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
+        return found.encoding
+
+    def _sample(self) -> bytes:
+        """The first block that is more than ASCII, up to the end of a character."""
+        with self.path.open("rb") as file:
+            while (block := file.read(_SAMPLE_BYTES)) and block.isascii():
+                pass
+            tail = b""
+            while not (tail or block)[-1:].isascii() and len(tail) < _SAMPLE_BYTES:
+                tail += file.read(2) or b""
+                if not file.peek(1):
+                    break
+            return block + tail
