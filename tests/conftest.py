@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.browser", "tests.support.openai_server"]
+pytest_plugins = ["tests.support.postgres", "tests.support.browser", "tests.support.openai_server"]
 
 settings.register_profile(
     "seeded",

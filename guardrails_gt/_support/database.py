@@ -1,0 +1,218 @@
+"""A SQLite or PostgreSQL database: transactions, migrations, forks and plain error messages."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from zlib import crc32
+
+import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
+
+from guardrails_gt._support.database_url import describe, hide_secrets, parse_url
+from guardrails_gt.errors import StoreError, UsageError
+
+_SQLITE_WAIT_SECONDS = 60
+# libpq's defaults wait for a vanished server for hours. The URL's own options win over these.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One owner's tables. Several schemas can share a database.
+
+    `migrations` is a folder of Alembic scripts with the revisions "1", "2" and so on, up to
+    `format`. `title` is what messages call the owner.
+    """
+
+    name: str
+    title: str
+    migrations: Path
+    format: int
+
+    @property
+    def format_table(self) -> str:
+        return f"guardrails_gt_{self.name}_format"
+
+
+class UtcTime(sa.TypeDecorator[datetime]):
+    """A moment in time. SQLite keeps no zone, so it is always stored as UTC."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Database:
+    """Opens `location`, and creates or upgrades the schema's tables. Safe in threads and forks.
+
+    Whatever the database refuses is a `StoreError` that holds no password and no statement.
+    """
+
+    def __init__(self, location: str | os.PathLike[str], schema: Schema) -> None:
+        self._url = parse_url(location)
+        self._schema = schema
+        self._closed = False
+        self.location = describe(self._url)
+        self.is_sqlite = self._url.get_backend_name() == "sqlite"
+        self.in_memory = self.is_sqlite and self._url.database is None
+        self._engine = self._create_engine()
+        self._lock = threading.RLock()
+        weakref.finalize(self, self._engine.dispose).atexit = False
+        with _registry_lock:
+            _databases.add(self)
+        with self.reading() as connection:
+            current = self._format(connection) == schema.format
+        if not current:
+            with self.writing() as connection:
+                self._migrate(connection)
+
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction that sees one state of the database."""
+        return self._transaction("BEGIN", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+
+    @contextmanager
+    def writing(self, *, exclusive: bool = True) -> Iterator[sa.Connection]:
+        """A transaction, committed at the end. Exclusive ones take turns across all processes."""
+        turn = f"SELECT pg_advisory_xact_lock({crc32(self._schema.format_table.encode())})"
+        with self._transaction("BEGIN IMMEDIATE", turn if exclusive else None) as connection:
+            if exclusive:
+                # A newer release may have upgraded the database since this one opened it.
+                self._format(connection)
+            yield connection
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._engine.dispose()
+
+    def require_open(self) -> None:
+        if self._closed:
+            raise StoreError(f"The {self._schema.title} is closed. Open a new one.")
+
+    @contextmanager
+    def _transaction(self, on_sqlite: str, on_postgres: str | None) -> Iterator[sa.Connection]:
+        with self._lock if self.is_sqlite else nullcontext():
+            self.require_open()
+            try:
+                with self._engine.begin() as connection:
+                    if opening := on_sqlite if self.is_sqlite else on_postgres:
+                        connection.exec_driver_sql(opening)
+                    yield connection
+            except SQLAlchemyError as error:
+                raise self._explain(error) from None
+
+    def _create_engine(self) -> sa.Engine:
+        if not self.is_sqlite:
+            url = self._url.set(query={**_POSTGRES_OPTIONS, **self._url.query})
+            return sa.create_engine(
+                url,
+                pool_size=2,
+                pool_pre_ping=True,
+                hide_parameters=True,
+                isolation_level="READ COMMITTED",
+                # Prepared statements break behind PgBouncer.
+                connect_args={"prepare_threshold": None},
+            )
+        return sa.create_engine(
+            self._url,
+            # A connection to a file must not cross a fork, and opening one costs next to nothing.
+            poolclass=sa.StaticPool if self.in_memory else sa.NullPool,
+            hide_parameters=True,
+            connect_args={
+                "isolation_level": None,
+                "check_same_thread": False,
+                "timeout": _SQLITE_WAIT_SECONDS,
+            },
+        )
+
+    def _format(self, connection: sa.Connection) -> int:
+        schema = self._schema
+        if not sa.inspect(connection).has_table(schema.format_table):
+            return 0
+        stored = connection.scalar(sa.text(f"SELECT version_num FROM {schema.format_table}")) or "0"
+        if not stored.isdecimal() or int(stored) > schema.format:
+            raise StoreError(
+                f"The {schema.title} at {self.location} has format {stored}, which is newer than "
+                f"this release can read (up to {schema.format}). Upgrade guardrails-gt."
+            )
+        return int(stored)
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        from alembic.migration import MigrationContext
+        from alembic.operations import Operations
+        from alembic.script import ScriptDirectory
+
+        schema = self._schema
+        scripts = ScriptDirectory(schema.migrations, version_locations=[schema.migrations])
+        context = MigrationContext.configure(
+            connection, opts={"version_table": schema.format_table}
+        )
+        with _alembic_lock, Operations.context(context):
+            for number in range(self._format(connection) + 1, schema.format + 1):
+                scripts.get_revision(str(number)).module.upgrade()
+            context.stamp(scripts, str(schema.format))
+
+    def _explain(self, error: SQLAlchemyError) -> StoreError | UsageError:
+        original = getattr(error, "orig", None) or error
+        cause = hide_secrets(str(original).strip().partition("\n")[0], self._url).rstrip(".")
+        title = self._schema.title
+        if getattr(original, "sqlite_errorname", None) == "SQLITE_NOTADB":
+            return UsageError(f"{self.location} is not a database, so it can't hold the {title}.")
+        remedy = (
+            "Check that its folder exists and can be written, and that no other program holds it."
+            if self.is_sqlite
+            else "Check the URL, the role's rights, and that the server is running."
+        )
+        return StoreError(f"The {title} at {self.location} can't be used: {cause}. {remedy}")
+
+
+# Alembic's `op` is one object for the whole process.
+_alembic_lock = threading.Lock()
+_registry_lock = threading.RLock()
+_databases: weakref.WeakSet[Database] = weakref.WeakSet()
+_held_for_a_fork: list[Database] = []
+
+
+def _before_a_fork() -> None:
+    """A child that inherits an open SQLite transaction finds the file locked for good."""
+    _registry_lock.acquire()
+    _held_for_a_fork.extend(_databases)
+    for database in _held_for_a_fork:
+        database._lock.acquire()
+
+
+def _after_a_fork() -> None:
+    while _held_for_a_fork:
+        _held_for_a_fork.pop()._lock.release()
+    _registry_lock.release()
+
+
+def _in_the_child() -> None:
+    global _alembic_lock
+    _alembic_lock = threading.Lock()
+    for database in _held_for_a_fork:
+        if not database.is_sqlite:
+            database._engine.dispose(close=False)
+    _after_a_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_a_fork, after_in_parent=_after_a_fork, after_in_child=_in_the_child
+    )

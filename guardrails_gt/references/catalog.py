@@ -1,0 +1,81 @@
+"""What the store held at one moment, as far as checks need it."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+import sqlalchemy as sa
+
+from guardrails_gt.errors import StoreError
+from guardrails_gt.references.ledger import unknown_id
+from guardrails_gt.references.tables import EVENTS, VERSIONS, read_versions, rows_with
+from guardrails_gt.types import Reference
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The approved version of each reference, and the newest version's status of every id."""
+
+    approved: Mapping[str, Reference] = field(default_factory=dict)
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    last_event: tuple[int, datetime] | None = None
+
+    def updated(self, connection: sa.Connection) -> Catalog:
+        """The catalog as of now. Only the references with a newer event are read."""
+        marks = sa.select(EVENTS.c.number, EVENTS.c.changed_at)
+        newest = connection.execute(marks.order_by(EVENTS.c.number.desc()).limit(1)).first()
+        last_event = (newest.number, newest.changed_at) if newest else None
+        if last_event == self.last_event:
+            return self
+        ids = self._changed_ids(connection)
+        approved = {} if ids is None else {**self.approved}
+        statuses = {} if ids is None else {**self.statuses}
+        for id in ids or ():
+            approved.pop(id, None)
+        approved.update((each.id, each) for each in read_versions(connection, ids, "approved"))
+        query = sa.select(VERSIONS.c.id, VERSIONS.c.status).order_by(VERSIONS.c.version)
+        statuses.update(map(tuple, rows_with(connection, query, VERSIONS.c.id, ids)))
+        return Catalog(approved, statuses, last_event)
+
+    def _changed_ids(self, connection: sa.Connection) -> set[str] | None:
+        """`None` where all must be read: at first, and after the database was restored."""
+        if self.last_event is None:
+            return None
+        number, at = self.last_event
+        if connection.scalar(sa.select(EVENTS.c.changed_at).where(EVENTS.c.number == number)) != at:
+            return None
+        return set(connection.scalars(sa.select(EVENTS.c.id).where(EVENTS.c.number > number)))
+
+    def pinned(self, id: str, scope: str | None) -> Reference:
+        if id not in self.statuses:
+            raise unknown_id(id)
+        reference = self.approved.get(id)
+        if reference is None or not reference.in_force:
+            state = "expired" if reference else self.statuses[id]
+            raise StoreError(
+                f"Reference {id!r} is not in force ({state}). Approve a current version.",
+                kind="reference",
+            )
+        if None not in (scope, reference.scope) and scope != reference.scope:
+            raise StoreError(f"Reference {id!r} belongs to another scope.", kind="reference")
+        return reference
+
+    def covers(self, scope: str | None) -> bool:
+        return any(self._last_expiry.get(each, 0) > time.time() for each in (None, scope))
+
+    @cached_property
+    def _last_expiry(self) -> dict[str | None, float]:
+        last: dict[str | None, float] = {}
+        for reference in self.approved.values():
+            last[reference.scope] = max(last.get(reference.scope, 0), expiry(reference))
+        return last
+
+
+def expiry(reference: Reference) -> float:
+    """When it goes out of force, on the clock of `time.time()`."""
+    return reference.expires_at.timestamp() if reference.expires_at else math.inf

@@ -1,0 +1,110 @@
+"""Keeps a process's catalog close to the database, without making checks depend on it."""
+
+import logging
+import math
+import os
+import threading
+import time
+import weakref
+from concurrent.futures import Future, wait
+
+from guardrails_gt._support import threads
+from guardrails_gt._support.database import Database
+from guardrails_gt._support.failures import FailureSignal
+from guardrails_gt.errors import StoreError
+from guardrails_gt.references.catalog import Catalog
+
+logger = logging.getLogger("guardrails_gt")
+
+# A catalog this old is refreshed in the background.
+REFRESH_SECONDS = 1.0
+# One this old is not used until the refresh ends, or has taken PATIENCE_SECONDS.
+STALE_SECONDS = 3.0
+PATIENCE_SECONDS = 1.0
+_LOG_EVERY_SECONDS = 60.0
+
+
+class Mirror:
+    """Refreshes on demand, so an idle store has no thread and sends no query."""
+
+    def __init__(self, database: Database, failures: FailureSignal) -> None:
+        self._database = database
+        self._failures = failures
+        self._catalog: Catalog | None = None
+        self._read_at = self._tried_at = self._written_at = -math.inf
+        self._logged_at: float | None = None
+        self._start_afresh()
+        _mirrors.add(self)
+
+    def _start_afresh(self) -> None:
+        self._starting = threading.Lock()
+        self._reading = threading.Lock()
+        self._refresh: Future[None] | None = None
+
+    def note_a_write(self) -> None:
+        """This process changed the store, so the next lookup must see it."""
+        self._written_at = time.perf_counter()
+
+    def catalog(self, *, newest: bool = False) -> Catalog:
+        """The catalog: the last one that was read, where the database doesn't answer."""
+        self._database.require_open()
+        if self._catalog is None:
+            return self._read()
+        if self._tried_at <= self._written_at:
+            self._read_or_report()
+        elif not self._database.in_memory:
+            self._keep_up(newest)
+        return self._catalog
+
+    def _keep_up(self, newest: bool) -> None:
+        now = time.perf_counter()
+        with self._starting:
+            idle = self._refresh is None or self._refresh.done()
+            if idle and (newest or now - self._tried_at >= REFRESH_SECONDS):
+                self._patient_until = now + PATIENCE_SECONDS
+                self._refresh = threads.start(self._read_or_report)
+            refresh = self._refresh
+        if refresh is None or refresh.done():
+            return
+        if newest or now - self._read_at >= STALE_SECONDS - PATIENCE_SECONDS:
+            wait([refresh], max(self._patient_until - now, 0))
+
+    def _read(self) -> Catalog:
+        with self._reading:
+            started = time.perf_counter()
+            try:
+                with self._database.reading() as connection:
+                    self._catalog = (self._catalog or Catalog()).updated(connection)
+            finally:
+                self._tried_at = started
+            self._read_at = started
+            return self._catalog
+
+    def _read_or_report(self) -> None:
+        try:
+            self._read()
+        except StoreError as error:
+            self._report(str(error))
+        else:
+            if self._logged_at is not None:
+                self._logged_at = None
+                logger.info("The reference store at %s answers again.", self._database.location)
+
+    def _report(self, message: str) -> None:
+        self._failures.emit()
+        now = time.perf_counter()
+        if self._logged_at is None or now - self._logged_at >= _LOG_EVERY_SECONDS:
+            self._logged_at = now
+            logger.warning("%s Checks go on with the references last read.", message)
+
+
+_mirrors: weakref.WeakSet[Mirror] = weakref.WeakSet()
+
+
+def _forget_the_parents_threads() -> None:
+    for mirror in _mirrors:
+        mirror._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_parents_threads)

@@ -1,0 +1,261 @@
+"""The store of approved answers."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, Self, get_args
+
+import sqlalchemy as sa
+
+from guardrails_gt._support.database import Database
+from guardrails_gt._support.failures import FailureSignal
+from guardrails_gt.errors import UsageError
+from guardrails_gt.references.ledger import Ledger, unknown_id, unknown_version
+from guardrails_gt.references.lookup import Lookup
+from guardrails_gt.references.tables import SCHEMA, Event, read_events, read_versions
+from guardrails_gt.references.validation import build_reference, default_id, require_name, storable
+from guardrails_gt.types import Equivalence, Match, Reference, ReferenceStatus, read_history
+
+if TYPE_CHECKING:
+    from langchain_core.retrievers import BaseRetriever
+
+_FILES_OF_REFERENCES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".md")
+_EDITS_AT_ONCE = 500
+
+
+class ReferenceStore:
+    """Versioned references in a SQLite file, in PostgreSQL or, by default, in memory.
+
+    Safe to share between threads and with forked workers. A change made by another process takes
+    effect here within three seconds.
+    """
+
+    def __init__(self, url: str | os.PathLike[str] = ":memory:") -> None:
+        if "://" not in str(url) and Path(str(url)).suffix.lower() in _FILES_OF_REFERENCES:
+            raise UsageError(
+                f"{Path(url).name} is a file of references, not a database. Read it with "
+                "ReferenceStore.from_file, or on the command line with --references."
+            )
+        self._database = Database(url, SCHEMA)
+        self._failures = FailureSignal()
+        self._lookup = Lookup(self._database, self._failures)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **options: Any) -> Self:
+        """An in-memory store of a CSV, TSV, XLSX, JSON, JSON Lines or Markdown file.
+
+        Rows count as approved unless they say otherwise. docs/references.md lists the options.
+        """
+        from guardrails_gt.references.files import read_references
+
+        references = read_references(path, **options)
+        store = cls()
+        store._apply(additions=references)
+        return store
+
+    def add(
+        self,
+        question: str | Sequence[str],
+        answer: str,
+        *,
+        id: str | None = None,
+        scope: str | None = None,
+        approved_by: str | None = None,
+        must_include: str | Sequence[str] = (),
+        equivalence: Equivalence = "semantic",
+        threshold: float | None = None,
+        expires_at: datetime | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Reference:
+        """Store a new version: a draft, unless `approved_by` is given.
+
+        `question` is one phrasing or several. The default id follows from the first and the scope.
+        """
+        reference = build_reference(
+            questions=question,
+            answer=answer,
+            scope=scope,
+            status="draft" if approved_by is None else "approved",
+            approved_by=approved_by,
+            must_include=must_include,
+            equivalence=equivalence,
+            threshold=threshold,
+            expires_at=expires_at,
+            metadata=metadata or {},
+        )
+        if id is None:
+            id = default_id("".join(reference.questions[:1]), scope)
+        return self._apply(additions=[reference.model_copy(update={"id": id})])[0]
+
+    def approve(self, id: str, *, version: int, by: str) -> Reference:
+        """Put this draft in force, in place of the versions before it."""
+        with self._editing(id, by) as ledger:
+            return ledger.approve(id, version)
+
+    def retire(self, id: str, *, by: str) -> Reference:
+        """Take the reference out of force, and its drafts with it. Its history stays."""
+        with self._editing(id, by) as ledger:
+            return ledger.retire(id)
+
+    def rollback(self, id: str, *, version: int, by: str) -> Reference:
+        """Put a copy of an earlier version in force, as a new version."""
+        with self._editing(id, by) as ledger:
+            return ledger.rollback(id, version)
+
+    def get(self, id: str, *, version: int | None = None) -> Reference:
+        """That version; by default the approved one, or else the newest."""
+        versions = self.history(id)
+        if version is None:
+            return _current(versions)
+        for each in versions:
+            if each.version == version:
+                return each
+        raise unknown_version(id, version, versions[-1].version)
+
+    def history(self, id: str) -> builtins.list[Reference]:
+        """Every version, oldest first."""
+        require_name("id", id)
+        with self._database.reading() as connection:
+            if versions := read_versions(connection, [id]):
+                return versions
+        raise unknown_id(id)
+
+    def list(
+        self, *, status: ReferenceStatus | None = None, scope: str | None = None
+    ) -> builtins.list[Reference]:
+        """What `get` gives for each id or, with `status`, its newest version of that status.
+
+        `scope` keeps that scope's own references only.
+        """
+        if status is not None and status not in (known := get_args(ReferenceStatus)):
+            raise UsageError(f"status can't be {status!r}. Use one of: {', '.join(known)}.")
+        with self._database.reading() as connection:
+            versions = read_versions(connection, status=status)
+        current = (_current([*group]) for _, group in groupby(versions, lambda each: each.id))
+        return [each for each in current if scope is None or each.scope == scope]
+
+    def match(
+        self,
+        question: str,
+        *,
+        response: str | None = None,
+        scope: str | None = None,
+        history: Iterable[object] | None = None,
+    ) -> Match | None:
+        """The references in force that fit the question, or `None` where nothing fits.
+
+        Only general references and those of `scope` are searched. `history` gives a follow-up
+        its topic, and `response` helps where the question says too little.
+        """
+        if not isinstance(question, str) or not isinstance(response, str | None):
+            raise UsageError("The question and the response to match must be text.")
+        return self._lookup.match(question, response or "", scope, read_history(history))
+
+    def as_retriever(self, k: int = 3, scope: str | None = None) -> BaseRetriever:
+        """A LangChain retriever of the `k` references in force nearest to a question."""
+        from guardrails_gt.references.retriever import ReferenceRetriever
+
+        if type(k) is not int or k < 1:
+            raise UsageError(f"k is the number of references to retrieve, 1 or more, not {k!r}.")
+        if scope is not None:
+            require_name("scope", scope)
+        return ReferenceRetriever(lookup=self._lookup, k=k, scope=scope)
+
+    def close(self) -> None:
+        """Release the database's connections. The store can't be used afterwards."""
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"ReferenceStore({self._database.location!r})"
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise UsageError("A ReferenceStore can't be pickled. Open one in each process.")
+
+    def _apply(
+        self,
+        *,
+        additions: Sequence[Reference] = (),
+        approvals: Sequence[tuple[str, int]] = (),
+        retirements: Sequence[str] = (),
+        by: str | None = None,
+        progress: Callable[[int], object] = lambda done: None,
+    ) -> builtins.list[Reference]:
+        """Make all these changes or none, and return the added versions.
+
+        An addition becomes its id's next version and keeps every other field. `approvals` are
+        ids with versions. `progress` is told how many more changes are done.
+        """
+        if by is not None:
+            require_name("name in `by`", by)
+        added: builtins.list[Reference] = []
+        with self._writing() as connection:
+            for ids in _batches(retirements, progress):
+                ledger = Ledger(connection, set(ids), by)
+                for id in ids:
+                    ledger.retire(id)
+                ledger.save()
+            for drafts in _batches(approvals, progress):
+                ledger = Ledger(connection, {id for id, _ in drafts}, by)
+                for id, version in drafts:
+                    ledger.approve(id, version)
+                ledger.save()
+            for batch in _batches(additions, progress):
+                references = [storable(reference) for reference in batch]
+                ledger = Ledger(connection, {reference.id for reference in references}, by)
+                added.extend(map(ledger.add, references))
+                ledger.save()
+        return added
+
+    def _versions(self) -> builtins.list[Reference]:
+        """Every version of every reference, by id and then oldest first."""
+        with self._database.reading() as connection:
+            return read_versions(connection)
+
+    def _events(self, id: str | None = None) -> builtins.list[Event]:
+        """Each change of status, of one reference or of all, oldest first."""
+        with self._database.reading() as connection:
+            return read_events(connection, id)
+
+    @contextmanager
+    def _editing(self, id: str, by: str) -> Iterator[Ledger]:
+        require_name("id", id)
+        require_name("name in `by`", by)
+        with self._writing() as connection:
+            ledger = Ledger(connection, [id], by)
+            yield ledger
+            ledger.save()
+
+    @contextmanager
+    def _writing(self) -> Iterator[sa.Connection]:
+        with self._database.writing() as connection:
+            yield connection
+        self._lookup.note_a_write()
+
+
+def _current(versions: Sequence[Reference]) -> Reference:
+    return next((each for each in versions if each.status == "approved"), versions[-1])
+
+
+def _batches(items: Sequence[Any], progress: Callable[[int], object]) -> Iterator[Sequence[Any]]:
+    for first in range(0, len(items), _EDITS_AT_ONCE):
+        batch = items[first : first + _EDITS_AT_ONCE]
+        yield batch
+        progress(len(batch))
