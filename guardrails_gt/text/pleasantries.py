@@ -11,7 +11,9 @@ _TROUBLE = (
     r"(?: (?:this|that|it) (?:has |may have |may )?caused?(?: you)?| caused)?"
 )
 _VERY = r"(?:(?:so|very|really|truly|terribly|completely|totally|more than|always) ){0,2}"
-_QUESTIONS = r"(?:any )?(?:other |more |further |additional )?(?:questions|concerns|help|assistance)"
+_QUESTIONS = (
+    r"(?:any )?(?:other |more |further |additional )?(?:questions|concerns|help|assistance)"
+)
 _IF_NEEDED = (
     rf"(?:if|should) (?:you (?:have|need|want|'d like) (?:{_QUESTIONS}|anything(?: else)?|"
     r"more (?:details|information))|there(?:'s| is) anything else(?: (?:i|we) can "

@@ -1,0 +1,54 @@
+"""One figure, and when two are the same."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from guardrails_gt.types import Span
+
+Kind = Literal[
+    "number",
+    "ordinal",
+    "money",
+    "percent",
+    "duration",
+    "measure",
+    "date",
+    "time",
+    "phone",
+    "url",
+    "email",
+    "code",
+]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure: its own words, where they stand, and what they come to.
+
+    `amounts` holds one value, or the two ends of a range, in `unit`: "2 weeks" is 14 of "day", and
+    its `scale` is 7. A time is in minutes after midnight. Whatever is not an amount has `parts`
+    instead, with "" for a part that is not given: "3 May" is `("", "5", "3")`.
+    """
+
+    kind: Kind
+    text: str
+    span: Span
+    amounts: tuple[float, ...] = ()
+    unit: str = ""
+    scale: float = 1.0
+    parts: tuple[str, ...] = ()
+
+    @property
+    def written(self) -> tuple[float, ...]:
+        """The amounts in the unit that the text uses."""
+        return tuple(tidy(amount / self.scale) for amount in self.amounts)
+
+    @property
+    def value(self) -> tuple[object, ...]:
+        """Equal for figures that say the same in other words."""
+        return self.kind, self.unit, self.amounts, self.parts
+
+
+def tidy(amount: float) -> float:
+    """An amount without the noise of binary fractions, so that equal amounts compare equal."""
+    return float(f"{amount:.12g}")
