@@ -14,6 +14,7 @@ from guardrails_gt._loop.calls import opened
 from guardrails_gt._support.extras import require
 from guardrails_gt.errors import UsageError
 from guardrails_gt.judges.base import Judge
+from guardrails_gt.monitoring.backlog import deadline_after
 from guardrails_gt.monitoring.metrics import Metrics
 from guardrails_gt.monitoring.recorder import Observer, Recorder
 from guardrails_gt.monitoring.shadow import ShadowQueue
@@ -66,7 +67,7 @@ class Guard:
             store._failures.subscribe(metrics.errors("store").inc)
         self._checker = Checker(store, judge, policy.threshold, timeout)
         self._recorder = Recorder(name, metrics, observers)
-        self._shadow = ShadowQueue(policy.sample_rate, metrics.count_dropped)
+        self._shadow = ShadowQueue(policy.sample_rate, metrics)
         self._engine = Engine(name, policy, self._checker, self._recorder, self._shadow.submit)
 
     @property
@@ -90,8 +91,9 @@ class Guard:
         self._checker.warm()
 
     def flush(self, timeout: float | None = None) -> bool:
-        """Wait for the background checks of shadow mode. False if some remain after `timeout`."""
-        return self._shadow.flush(timeout)
+        """Wait for shadow mode's checks and the audit log. False if some remain after `timeout`."""
+        deadline = deadline_after(timeout)
+        return self._shadow.flush(timeout) and self._recorder.flush(deadline)
 
     def check(
         self,

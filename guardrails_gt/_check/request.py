@@ -90,6 +90,13 @@ class Request:
             kept.append(Turn(turn.role, _text("history", turn.content)))
         return tuple(reversed(kept))
 
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Every text that the request keeps in memory."""
+        answer = getattr(self.reference, "answer", "")
+        earlier = (turn.content for turn in self.turns)
+        return (self.response, self.question or "", answer, *self.passages, *earlier)
+
 
 def _items(value: object) -> Iterable[object]:
     if value is None:

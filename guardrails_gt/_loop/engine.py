@@ -1,5 +1,6 @@
 """Drives the attempt loop for the integrations."""
 
+import sys
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
@@ -10,6 +11,7 @@ from collections.abc import (
     Sequence,
 )
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any, NoReturn, Protocol, Self
 
 from guardrails_gt._check import Checker, Request
@@ -36,13 +38,16 @@ class Recorder(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Engine:
-    """The parts of a guard that an integration needs. `later` runs a job in the background."""
+    """The parts of a guard that an integration needs.
+
+    `later` runs a job in the background, and is told how many bytes of text the job holds.
+    """
 
     name: str
     policy: Policy
     checker: Checker
     recorder: Recorder
-    later: Callable[[Callable[[], None]], None]
+    later: Callable[[Callable[[], None], int], None]
 
     def begin(self, read: Callable[[], Asked], pin: Request | None = None) -> "GuardedCall":
         """Start a call. Do it at once also for a stream, while its `guard.call` block is open.
@@ -68,6 +73,7 @@ class GuardedCall:
     def __init__(self, engine: Engine, read: Callable[[], Asked], pin: Request) -> None:
         self._engine = engine
         self._blocks = open_calls(engine)
+        self._began = datetime.now(UTC)
         self._unreadable: Exception | None = None
         self.policy = engine.policy
         self.request = pin
@@ -173,6 +179,7 @@ class GuardedCall:
             action=decision.action,
             attempts=decision.attempts,
             guard=self._engine.name,
+            at=self._began,
             metadata={key: value for b in self._blocks for key, value in b._metadata.items()},
         )
         for block in self._blocks:
@@ -188,7 +195,8 @@ class GuardedCall:
         except Exception as error:
             self._unreadable, texts = error, [""]
         if texts:
-            self._engine.later(lambda: self._check_delivered(texts))
+            size = sum(map(sys.getsizeof, (*texts, *self.request.texts)))
+            self._engine.later(lambda: self._check_delivered(texts), size)
         return reply
 
     def _check_delivered(self, texts: Sequence[str]) -> None:

@@ -1,16 +1,20 @@
 """The Prometheus metrics of one guard."""
 
+import os
 import threading
+from collections.abc import Collection
 from itertools import product
 from typing import get_args
 from weakref import WeakKeyDictionary
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram
 
+from guardrails_gt.monitoring.blame import status_by_reference
 from guardrails_gt.types import FinalAction, Outcome, Result, Status, Verdict
 
 MAX_REFERENCE_LABELS = 1_000
 
+_OTHER_REFERENCES = "other"
 _ATTEMPTS = ("first", "retry")
 _MEASURES = ("precision", "recall", "f1", "coverage")
 _TENTHS = tuple(tenth / 10 for tenth in range(1, 11))
@@ -54,24 +58,36 @@ class _Families:
 
 
 _families: WeakKeyDictionary[CollectorRegistry, _Families] = WeakKeyDictionary()
-_creating = threading.Lock()
+
+# Held over a fork as well: a child would wait for ever on a lock of prometheus_client that a
+# background check held at that moment.
+_counting = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_counting.acquire,
+        after_in_parent=_counting.release,
+        after_in_child=_counting.release,
+    )
 
 
 class Metrics:
-    """Counts what one guard does."""
+    """Counts what one guard does.
+
+    Series start at zero before they are needed, because Prometheus's `increase()` misses the
+    first event of one that did not exist before it.
+    """
 
     def __init__(self, guard: str, registry: CollectorRegistry | None) -> None:
         registry = REGISTRY if registry is None else registry
-        with _creating:
+        self._guard = guard
+        with _counting:
             if registry not in _families:
                 _families[registry] = _Families(registry)
-        self._guard = guard
-        self._all = _families[registry]
-        self._references = self._all.labelled_references.setdefault(guard, set())
-        self._start_at_zero()
+            self._all = _families[registry]
+            self._references = self._all.labelled_references.setdefault(guard, set())
+            self._start_at_zero()
 
     def _start_at_zero(self) -> None:
-        # increase() misses the first event of a series that did not exist before it.
         for family, *values in (
             (self._all.checks, get_args(Status), _ATTEMPTS),
             (self._all.responses, get_args(FinalAction)),
@@ -86,53 +102,58 @@ class Metrics:
             for labels in product(*values):
                 family.labels(self._guard, *labels)
 
+    def expect_references(self, ids: Collection[str]) -> None:
+        """Start their series. Where there are too many, the labels go to the first ones used."""
+        with _counting:
+            if len(self._references.union(ids)) <= MAX_REFERENCE_LABELS:
+                for id in ids:
+                    self._reference_label(id)
+
     def count_check(self, result: Result, *, retry: bool) -> None:
         guard, attempt = self._guard, "retry" if retry else "first"
-        self._all.checks.labels(guard, result.status, attempt).inc()
-        self._all.duration.labels(guard).observe(result.usage.seconds)
-        if result.score is not None:
-            self._all.adherence.labels(guard, attempt).observe(result.score)
-        if result.correctness is not None:
-            for measure in _MEASURES:
-                score = getattr(result.correctness, measure)
-                self._all.correctness.labels(guard, measure).observe(score)
-        for claim in result.claims:
-            self._all.claims.labels(guard, claim.verdict).inc()
-        if not retry:
-            for id, status in _status_by_reference(result).items():
-                self._all.by_reference.labels(guard, self._reference_label(id), status).inc()
-        self.count_cost(result)
+        with _counting:
+            self._all.checks.labels(guard, result.status, attempt).inc()
+            self._all.duration.labels(guard).observe(result.usage.seconds)
+            if result.score is not None:
+                self._all.adherence.labels(guard, attempt).observe(result.score)
+            if result.correctness is not None:
+                for measure in _MEASURES:
+                    score = getattr(result.correctness, measure)
+                    self._all.correctness.labels(guard, measure).observe(score)
+            for claim in result.claims:
+                self._all.claims.labels(guard, claim.verdict).inc()
+            if not retry:
+                for id, status in status_by_reference(result).items():
+                    self._all.by_reference.labels(guard, self._reference_label(id), status).inc()
+            self.count_cost(result)
 
     def count_cost(self, result: Result) -> None:
         """The tokens and the failure of a check, or of a stream's check of one sentence."""
-        self._all.tokens.labels(self._guard, "input").inc(max(result.usage.input_tokens, 0))
-        self._all.tokens.labels(self._guard, "output").inc(max(result.usage.output_tokens, 0))
+        self._add(self._all.tokens, "input", max(result.usage.input_tokens, 0))
+        self._add(self._all.tokens, "output", max(result.usage.output_tokens, 0))
         if result.error and result.error.kind not in _INPUT_ERRORS:
-            self.errors("store" if result.error.kind in _STORE_ERRORS else "judge").inc()
+            self._add(self._all.errors, "store" if result.error.kind in _STORE_ERRORS else "judge")
 
     def count_outcome(self, outcome: Outcome) -> None:
-        self._all.responses.labels(self._guard, outcome.action).inc()
+        self._add(self._all.responses, outcome.action)
 
-    def count_dropped(self, reason: str) -> None:
-        self._all.dropped.labels(self._guard, reason).inc()
+    def count_dropped(self, reason: str, calls: int = 1) -> None:
+        self._add(self._all.dropped, reason, calls)
 
     def errors(self, component: str) -> Counter:
         return self._all.errors.labels(self._guard, component)
 
+    def _add(self, family: Counter, label: str, amount: int = 1) -> None:
+        with _counting:
+            family.labels(self._guard, label).inc(amount)
+
     def _reference_label(self, id: str) -> str:
         if id not in self._references:
             if len(self._references) >= MAX_REFERENCE_LABELS:
-                return "other"
+                return _OTHER_REFERENCES
             self._references.add(id)
-            for status in _STATUSES_WITH_A_REFERENCE:
-                self._all.by_reference.labels(self._guard, id, status)
+            full = len(self._references) == MAX_REFERENCE_LABELS
+            for label in (id, _OTHER_REFERENCES) if full else (id,):
+                for status in _STATUSES_WITH_A_REFERENCE:
+                    self._all.by_reference.labels(self._guard, label, status)
         return id
-
-
-def _status_by_reference(result: Result) -> dict[str, Status]:
-    """On a question with several topics, drift counts against the references that it is about."""
-    ids = [reference.id for reference in result.references]
-    blamed = {claim.source for claim in result.claims if not claim.adheres}
-    if result.drifted and blamed and blamed <= set(ids) and not result.missing:
-        return {id: "drifted" if id in blamed else "adherent" for id in ids}
-    return dict.fromkeys(ids, result.status)

@@ -1,7 +1,9 @@
 """Tells the metrics, the log and the observers what a guard did."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable
+from typing import Protocol, runtime_checkable
 
 from guardrails_gt._support.failures import FailureSignal
 from guardrails_gt.monitoring.metrics import Metrics
@@ -12,6 +14,15 @@ logger = logging.getLogger("guardrails_gt")
 Observer = Callable[[Outcome], object]
 
 
+@runtime_checkable
+class _Buffered(Protocol):
+    """An observer that does its work later, on a thread of its own."""
+
+    _failures: FailureSignal
+
+    def flush(self, timeout: float | None = None) -> bool: ...
+
+
 class Recorder:
     """Its log lines hold ids and counts, never a question, response or reference."""
 
@@ -19,19 +30,25 @@ class Recorder:
         self._guard = guard
         self._metrics = metrics
         self._observers = tuple(observers)
-        for observer in self._observers:
-            if isinstance(failures := getattr(observer, "_failures", None), FailureSignal):
-                failures.subscribe(metrics.errors("observer").inc)
+        self._buffered = [each for each in self._observers if isinstance(each, _Buffered)]
+        for observer in self._buffered:
+            observer._failures.subscribe(metrics.errors("observer").inc)
+
+    def flush(self, deadline: float) -> bool:
+        """Wait for the observers until `deadline`, which is on `time.monotonic()`."""
+        return all(observer.flush(deadline - time.monotonic()) for observer in self._buffered)
 
     def checked(self, result: Result, *, retry: bool) -> None:
         self._metrics.count_check(result, retry=retry)
         if result.error:
+            # This kind wraps any exception of a judge, and those can quote what was judged.
+            foreign = result.error.kind == "judge"
             logger.warning(
                 "Guard %r could not judge check %s (%s): %s",
                 self._guard,
                 result.id,
                 result.error.kind,
-                result.error.message,
+                "see result.error, or log at DEBUG" if foreign else result.error.message,
             )
 
     def probed(self, result: Result) -> None:

@@ -1,87 +1,45 @@
-"""The bounded queue of shadow mode's background checks."""
+"""The queue of shadow mode's background checks."""
 
-import atexit
-import logging
-import os
 import random
-import threading
 import time
-from collections import deque
 from collections.abc import Callable
-from weakref import WeakSet
 
-logger = logging.getLogger("guardrails_gt")
+from guardrails_gt.monitoring.backlog import Backlog, Limits
+from guardrails_gt.monitoring.metrics import Metrics
 
-MAX_WAITING = 1_000
+LIMITS = Limits(items=1_000, bytes=32 * 2**20, threads=4)
 MAX_WAIT_SECONDS = 300.0
-EXIT_SECONDS = 5.0
-WORKERS = 4
+
+Job = Callable[[], None]
+
+# Not the shared generator: an app may seed it, and forked workers would all sample alike.
+_chance = random.SystemRandom()
 
 
 class ShadowQueue:
-    """Runs jobs on a few threads. Each job is either run or reported to `dropped`, once."""
+    """Each job is either run or counted as dropped."""
 
-    def __init__(self, sample_rate: float, dropped: Callable[[str], None]) -> None:
+    def __init__(self, sample_rate: float, metrics: Metrics) -> None:
         self._sample_rate = sample_rate
-        self._dropped = dropped
-        self._start_afresh()
-        _queues.add(self)
+        self._metrics = metrics
+        self._backlog = Backlog(self._run, self._too_late, LIMITS)
 
-    def _start_afresh(self) -> None:
-        self._changed = threading.Condition()
-        self._waiting: deque[tuple[float, Callable[[], None]]] = deque()
-        self._workers = 0
-        self._random = random.Random()
-
-    def submit(self, job: Callable[[], None]) -> None:
-        if self._random.random() >= self._sample_rate:
-            return self._dropped("sampled")
-        with self._changed:
-            if len(self._waiting) >= MAX_WAITING:
-                return self._dropped("queue_full")
-            self._waiting.append((time.monotonic(), job))
-            if self._workers < WORKERS:
-                threading.Thread(
-                    target=self._work, name="guardrails-gt-shadow", daemon=True
-                ).start()
-                self._workers += 1
-        return None
+    def submit(self, job: Job, size: int) -> None:
+        """`size` is the bytes of text that the job holds."""
+        if self._sample_rate < 1 and _chance.random() >= self._sample_rate:
+            self._metrics.count_dropped("sampled")
+        elif not self._backlog.put((time.monotonic(), job), size):
+            self._metrics.count_dropped("queue_full")
 
     def flush(self, timeout: float | None) -> bool:
-        with self._changed:
-            return self._changed.wait_for(lambda: not self._workers, timeout)
+        return self._backlog.flush(timeout)
 
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                if not self._waiting:
-                    self._workers -= 1
-                    self._changed.notify_all()
-                    return
-                queued_at, job = self._waiting.popleft()
+    def _run(self, jobs: list[tuple[float, Job]]) -> None:
+        for queued_at, job in jobs:
             if time.monotonic() - queued_at > MAX_WAIT_SECONDS:
-                self._dropped("stale")
-                continue
-            try:
+                self._too_late(1)
+            else:
                 job()
-            except Exception:
-                logger.exception("A background check failed")
 
-
-_queues: WeakSet[ShadowQueue] = WeakSet()
-
-
-@atexit.register
-def _drain() -> None:
-    deadline = time.monotonic() + EXIT_SECONDS
-    for queue in tuple(_queues):
-        queue.flush(max(deadline - time.monotonic(), 0))
-
-
-def _after_fork() -> None:
-    for queue in tuple(_queues):
-        queue._start_afresh()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    def _too_late(self, count: int) -> None:
+        self._metrics.count_dropped("stale", count)

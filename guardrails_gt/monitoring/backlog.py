@@ -1,0 +1,173 @@
+"""Work that waits for a background thread: bounded, safe across a fork, and drained at exit."""
+
+import atexit
+import logging
+import multiprocessing.util
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
+
+logger = logging.getLogger("guardrails_gt")
+
+T = TypeVar("T")
+
+# For each stage. Two stages stay under the ten seconds that `docker stop` allows.
+EXIT_SECONDS = 4.5
+# Starting a thread makes the caller wait for it, so an idle one stays for the next item.
+_IDLE_SECONDS = 30.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """How much may wait, and how it is taken. At exit, lower stages are drained first."""
+
+    items: int
+    bytes: int
+    threads: int = 1
+    batch: int = 1
+    stage: int = 0
+
+
+class Backlog(Generic[T]):
+    """Each item that `put` accepts goes to `work`, or at exit is counted by `abandoned`."""
+
+    def __init__(
+        self, work: Callable[[list[T]], None], abandoned: Callable[[int], None], limits: Limits
+    ) -> None:
+        self._work = work
+        self._abandoned = abandoned
+        self._limits = limits
+        self._start_afresh()
+        _backlogs.add(self)
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.RLock()
+        self._arrived = threading.Condition(self._lock)
+        self._finished = threading.Condition(self._lock)
+        self._waiting: deque[tuple[T, int]] = deque()
+        self._bytes = 0
+        self._running = 0
+        self._threads = 0
+        self._idle_threads = 0
+        self._closed = False
+
+    def put(self, item: T, size: int) -> bool:
+        """False where there is no room for `size` more bytes. It never waits for the work."""
+        _drain_at_exit(os.getpid())
+        with self._lock:
+            full = len(self._waiting) >= self._limits.items
+            if full or self._bytes + size > self._limits.bytes or self._closed:
+                return False
+            self._waiting.append((item, size))
+            self._bytes += size
+            self._arrived.notify()
+            if len(self._waiting) > self._idle_threads:
+                self._add_a_thread()
+            return True
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait for all the work. False if some remains after `timeout`."""
+        deadline = deadline_after(timeout)
+        while not self._threads and time.monotonic() < deadline and self._run_a_batch():
+            pass
+        with self._lock:
+            return self._finished.wait_for(
+                lambda: not self._waiting and not self._running, deadline - time.monotonic()
+            )
+
+    def _add_a_thread(self) -> None:
+        if self._threads >= self._limits.threads:
+            return
+        try:
+            threading.Thread(target=self._serve, name="guardrails-gt-backlog", daemon=True).start()
+        except RuntimeError:
+            # No thread is to be had just now. The next `put` tries again, and `flush` needs none.
+            return
+        self._threads += 1
+
+    def _serve(self) -> None:
+        while True:
+            with self._lock:
+                self._idle_threads += 1
+                has_work = self._arrived.wait_for(lambda: bool(self._waiting), _IDLE_SECONDS)
+                self._idle_threads -= 1
+                if not has_work:
+                    self._threads -= 1
+                    return
+            self._run_a_batch()
+
+    def _run_a_batch(self) -> bool:
+        with self._lock:
+            count = min(len(self._waiting), self._limits.batch)
+            batch = [self._waiting.popleft() for _ in range(count)]
+            self._running += count
+        if not batch:
+            return False
+        try:
+            self._work([item for item, _ in batch])
+        except (Exception, SystemExit):
+            logger.exception("Background work failed")
+        finally:
+            with self._lock:
+                self._running -= count
+                self._bytes -= sum(size for _, size in batch)
+                self._finished.notify_all()
+        return True
+
+    def _close(self) -> None:
+        """Give up on what has not begun."""
+        with self._lock:
+            self._closed = True
+            count = len(self._waiting)
+            self._waiting.clear()
+        if count:
+            self._abandoned(count)
+
+
+_backlogs: WeakSet[Backlog[Any]] = WeakSet()
+
+
+def deadline_after(timeout: float | None) -> float:
+    """A time on `time.monotonic()` that a lock can wait for, however far off."""
+    longest = threading.TIMEOUT_MAX / 2
+    return time.monotonic() + (longest if timeout is None else min(timeout, longest))
+
+
+@cache
+def _drain_at_exit(pid: int) -> None:
+    # Exit handlers run last first. Registered at first use, this one runs before those that
+    # close the app's databases and clients.
+    atexit.register(_drain)
+    # A child of `multiprocessing` leaves without running `atexit` handlers.
+    multiprocessing.util.Finalize(None, _drain, exitpriority=0)
+
+
+def _drain() -> None:
+    for stage in sorted({backlog._limits.stage for backlog in _backlogs}):
+        backlogs = [b for b in _backlogs if b._limits.stage == stage and not b._closed]
+        start = time.monotonic()
+        for backlog in backlogs:
+            backlog.flush(start + EXIT_SECONDS * 2 / 3 - time.monotonic())
+        for backlog in backlogs:
+            backlog._close()
+        # The last third is for work that has begun: native code that is still running when the
+        # interpreter ends can abort the process.
+        for backlog in backlogs:
+            if not backlog.flush(start + EXIT_SECONDS - time.monotonic()):
+                backlog._abandoned(backlog._running)
+
+
+def _after_fork() -> None:
+    # What was waiting is the parent's to do, and its threads did not come along.
+    for backlog in _backlogs:
+        backlog._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
