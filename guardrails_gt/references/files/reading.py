@@ -1,0 +1,143 @@
+"""A whole file of references, or everything that is wrong with it."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any, get_args
+
+from guardrails_gt._support.rows import Row, Source, read_rows
+from guardrails_gt._support.rows.row import excerpt
+from guardrails_gt.errors import UsageError
+from guardrails_gt.references.files.conflicts import REMEDY, OnConflict, find_conflicts, settle
+from guardrails_gt.references.files.entries import COLUMNS, Entry, read_entry
+from guardrails_gt.references.files.merging import merge
+from guardrails_gt.references.files.values import DateOrder
+from guardrails_gt.references.validation import require_name
+from guardrails_gt.types import Reference
+
+logger = logging.getLogger("guardrails_gt")
+
+MAX_ROWS = 200_000
+MAX_FILE_BYTES = 250_000_000
+# A workbook can use one long text in any number of cells.
+MAX_CHARACTERS = 250_000_000
+_PROBLEMS_SHOWN = 20
+_MARKDOWN = (".md", ".markdown", ".mdx")
+
+
+@dataclass
+class Contents:
+    """`notes` name all that was left out, and `skipped` says that references were among it."""
+
+    entries: list[Entry] = field(default_factory=list)
+    rows: int = 0
+    columns: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    skipped: bool = False
+
+
+def read_references(path: str | PathLike[str], **options: Any) -> list[Reference]:
+    """The file's references, approved unless it says otherwise. What is left out is logged."""
+    contents = read_file(path, **options)
+    for note in contents.notes:
+        logger.warning("%s", note)
+    return [entry.reference for entry in contents.entries]
+
+
+def read_file(
+    path: str | PathLike[str],
+    *,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    scope: str | None = None,
+    on_conflict: OnConflict = "error",
+    skip_bad_rows: bool = False,
+    date_order: DateOrder | None = None,
+    encoding: str | None = None,
+) -> Contents:
+    """docs/references.md explains the options. Raises `UsageError`, which names each bad row."""
+    _require_one_of("on_conflict", on_conflict, get_args(OnConflict))
+    _require_one_of("date_order", date_order, (*get_args(DateOrder), None))
+    if scope is not None:
+        require_name("scope", scope)
+    contents = Contents()
+    problems: list[str] = []
+    for row in _within_limits(_rows(path, columns, sheet, encoding, contents.notes)):
+        contents.columns.update(row.cells)
+        if not row.problem and not any(map(row.text, ("question", "answer"))):
+            leftover = next(filter(None, [*row.cells.values(), *row.extra.values()]), "")
+            contents.notes.append(
+                f"{row.where}: left out {excerpt(leftover)}: it has no question and no answer."
+            )
+            continue
+        contents.rows += 1
+        try:
+            contents.entries.append(read_entry(row, scope=scope, date_order=date_order))
+        except ValueError as error:
+            (contents.notes if skip_bad_rows else problems).append(f"{row.where}: {error}")
+            contents.skipped = True
+    _refuse(problems, "To go on without these rows, set skip_bad_rows (--skip-bad-rows).")
+    _settle_and_merge(contents, str(path), on_conflict)
+    if not contents.entries:
+        raise UsageError(
+            f"{path} holds no references. It needs rows with a question and an answer or, in "
+            "Markdown, questions as headings." + "".join(f"\n{n}" for n in contents.notes[:3])
+        )
+    return contents
+
+
+def _rows(
+    path: str | PathLike[str],
+    columns: Mapping[str, str] | None,
+    sheet: str | None,
+    encoding: str | None,
+    notes: list[str],
+) -> Iterator[Row]:
+    source = Source(path, encoding)
+    source.refuse_over(MAX_FILE_BYTES)
+    if source.path.suffix.lower() not in _MARKDOWN:
+        return read_rows(path, COLUMNS, names=columns, sheet=sheet, encoding=encoding)
+    if columns or sheet:
+        raise UsageError(f"{source} is Markdown, so it has no columns or sheets to name.")
+    from guardrails_gt.references.files.markdown import read_markdown
+
+    return read_markdown(source, notes)
+
+
+def _within_limits(rows: Iterator[Row]) -> Iterator[Row]:
+    characters = 0
+    for count, row in enumerate(rows, 1):
+        cells = (*row.cells.values(), *row.extra.values())
+        characters += sum(len(cell) for cell in cells if isinstance(cell, str))
+        if count > MAX_ROWS or characters > MAX_CHARACTERS:
+            raise UsageError(
+                f"{row.where}: past the limit of {MAX_ROWS:,} rows or {MAX_CHARACTERS:,} "
+                "characters in one file. Split it into parts."
+            )
+        yield row
+
+
+def _settle_and_merge(contents: Contents, file: str, on_conflict: OnConflict) -> None:
+    conflicts = find_conflicts(contents.entries)
+    described = [f"{file}, {each.describe(contents.entries, on_conflict)}" for each in conflicts]
+    if on_conflict == "error":
+        _refuse(described, REMEDY)
+    contents.notes += described
+    contents.skipped |= on_conflict == "skip" and bool(conflicts)
+    problems: list[str] = []
+    contents.entries = merge(settle(contents.entries, conflicts, on_conflict), problems)
+    _refuse([f"{file}, {problem}" for problem in problems])
+
+
+def _refuse(problems: list[str], remedy: str = "") -> None:
+    if problems:
+        hidden = len(problems) - _PROBLEMS_SHOWN
+        more = f"... and {hidden:,} more." if hidden > 0 else ""
+        raise UsageError("\n".join(filter(None, [*problems[:_PROBLEMS_SHOWN], more, remedy])))
+
+
+def _require_one_of(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        known = ", ".join(map(str, choices))
+        raise UsageError(f"{option} can't be {value!r}. Use one of: {known}.")
