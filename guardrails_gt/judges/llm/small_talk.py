@@ -1,0 +1,159 @@
+"""Whether to believe a model that says of some text that it claims nothing.
+
+Believing it blindly would let a lazy or misled model wave any response through as an abstention.
+So the text must also look the part. What doesn't counts as skipped, and can't pass.
+"""
+
+import re
+from functools import cached_property
+from itertools import pairwise
+
+from guardrails_gt.text.figures import find_figures
+from guardrails_gt.text.language import reads_as_english
+from guardrails_gt.text.plain import find_words
+from guardrails_gt.text.pleasantries import states_nothing
+from guardrails_gt.text.segments import split_sentences
+from guardrails_gt.text.words import NEGATION, content_words
+from guardrails_gt.types import Case, Span
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{words})\b", re.IGNORECASE)
+
+
+_COURTESY = _any_of(
+    r"sorry|apolog\w+|thanks?|hope\w*|glad|happy|congrat\w+|luck|wish|enjoy|welcome|hello|hi|"
+    r"understand\w*|appreciate|sounds|seems|feel\w*|worr\w+|frustrat\w+|disappoint\w+|stress\w*|"
+    r"annoying|shame|pain|exciting|lovely|wonderful|smart|question|asking|help|"
+    r"let(?:'s| me| us know)|here(?:'s| is| are| you)|(?:tell|give|send) me|you (?:said|mention\w*)|"
+    r"^(?:what an?|how|good|great|nice)|I (?:get|hear|know|see|love|admire)|"
+    r"I'll (?:get|pass|hand|connect|transfer|put|bring|check|look|ask|explain|walk)"
+)
+_REFUSAL = _any_of(
+    r"I(?: \w+ly)?(?: can't| cannot| don't| do not| couldn't| have no|(?:'m| am) (?:not|unable))|"
+    r"I can (?:only )?(?:help|do|answer|advise|assist)|"
+    r"(?:passages?|sources?|information|documents?|context|texts?)\b.{0,20}(?:n't| not)"
+)
+_OF_THE_SOURCES = _any_of(r"based on|according to")
+_RULE_OR_PROMISE = _any_of(
+    r"can|may|must|will|won't|(?:we|you|it|they)'ll|ha(?:ve|s) to|needs? to|only|never|always|"
+    r"free(?! to)|allowed|required?|eligible|covered|included?|guaranteed?|refund\w*|waived?"
+)
+_SMUGGLED = _any_of(
+    r"did you know|(?:you|are) aware|(?:say|confirm|report|tell you) (?:that|you|we|it)|"
+    r"(?:to|'ll) (?:give|offer|refund|waive|credit|extend|upgrade|replace|send you an?)"
+)
+_YES_OR_NO = re.compile(
+    r"\W*(?:yes|yep|yeah|no|nope|correct|(?:that's|you're) (?:right|correct|fine)|"
+    r"ja|nein|nee|oui|non|s[iíì]m?|não|tak|nie|да|нет|はい|いいえ|是的?|不是?|可以|👍|👎|✅|❌)\W*",
+    re.IGNORECASE,
+)
+_ASSENT = re.compile(r"\W*(?:sure|of course|certainly|absolutely|no problem)\W*", re.IGNORECASE)
+_ASKS = re.compile(r"[?？؟]\W*$")
+_OPENS_A_QUESTION = re.compile(r"(?:can|could|do|does|did|is|are|am|will|may|wh\w+|how)\b", re.I)
+_PAUSE = re.compile(r"[,;:—–，、](?:\s|(?<=[^\x00-\x7f]))| - | (?:but|because|although) ")
+_MAX_ASIDE_WORDS = 3
+_MAX_BORROWED_WORDS = 2
+
+
+class SmallTalk:
+    """Tells what, in one case, may be a courtesy, a question, a refusal or a restatement."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        said = [turn.content for turn in case.history if turn.role == "user"]
+        self._customer = "\n".join([*said, case.question or ""])
+        self._answers = "\n".join(reference.answer for reference in case.references)
+
+    def within(self, span: Span) -> list[Span]:
+        """The sentences in this part of the response that may well claim nothing."""
+        start, end = span
+        sentences = split_sentences(self._case.response[start:end])
+        believed = [each.span for each in sentences if self._is_believable(each.text)]
+        if len(believed) == len(sentences):
+            return [span]
+        return [(start + left, start + right) for left, right in believed]
+
+    def _is_believable(self, sentence: str) -> bool:
+        sentence = sentence.replace("’", "'")
+        if states_nothing(sentence):
+            return True
+        if _ASSENT.fullmatch(sentence):
+            return self._says_more
+        if _SMUGGLED.search(sentence) or self._gives_a_figure(sentence):
+            return False
+        clauses = _PAUSE.split(sentence)
+        if _ASKS.search(sentence):
+            return not _YES_OR_NO.fullmatch(clauses[0])
+        if any(map(_YES_OR_NO.fullmatch, clauses)):
+            return False
+        if not self._in_english:
+            return not self._echoes_a_reference(sentence)
+        introduces = sentence.endswith(":")
+        return all(self._is_an_aside(clause, introduces) for clause in clauses)
+
+    def _is_an_aside(self, clause: str, introduces: bool) -> bool:
+        if states_nothing(clause) or _REFUSAL.search(clause):
+            return True
+        words = set(content_words(clause))
+        borrowed = (words & self._approved_words) - self._customer_words
+        if len(borrowed) > _MAX_BORROWED_WORDS:
+            return False
+        if _COURTESY.search(clause) or _OF_THE_SOURCES.match(clause):
+            return not (_RULE_OR_PROMISE.search(clause) and words & self._approved_words)
+        if _RULE_OR_PROMISE.search(clause):
+            return False
+        if introduces or (words and words <= self._told_words):
+            return True
+        on_topic = words & self._approved_words or NEGATION.search(clause)
+        return len(words) <= _MAX_ASIDE_WORDS and not on_topic
+
+    def _gives_a_figure(self, sentence: str) -> bool:
+        return any(
+            figure.value not in self._customer_figures
+            for figure in find_figures(sentence)
+            # "One moment" and "two options" are figures of speech.
+            if figure.kind not in ("number", "ordinal") or not figure.text.isalpha()
+        )
+
+    def _echoes_a_reference(self, sentence: str) -> bool:
+        """All that can be told without knowing the language."""
+        pairs = _word_pairs(sentence)
+        return 3 * len(pairs & self._approved_pairs) > len(pairs)
+
+    @cached_property
+    def _says_more(self) -> bool:
+        """With nothing after it, "Of course!" is the answer."""
+        texts = (sentence.text for sentence in split_sentences(self._case.response))
+        return not all(_ASSENT.fullmatch(text) or states_nothing(text) for text in texts)
+
+    @cached_property
+    def _in_english(self) -> bool:
+        return reads_as_english(f"{self._case.question or ''}\n{self._case.response}")
+
+    @cached_property
+    def _approved_words(self) -> set[str]:
+        return set(content_words(self._answers))
+
+    @cached_property
+    def _approved_pairs(self) -> set[tuple[str, str]]:
+        return _word_pairs(self._answers)
+
+    @cached_property
+    def _customer_words(self) -> set[str]:
+        return set(content_words(self._customer))
+
+    @cached_property
+    def _customer_figures(self) -> set[tuple[object, ...]]:
+        return {figure.value for figure in find_figures(self._customer)}
+
+    @cached_property
+    def _told_words(self) -> set[str]:
+        """What the customer told, as against asked: to repeat a question as a fact answers it."""
+        sentences = (sentence.text for sentence in split_sentences(self._customer))
+        told = (s for s in sentences if not (_ASKS.search(s) or _OPENS_A_QUESTION.match(s)))
+        return set(content_words(" ".join(told)))
+
+
+def _word_pairs(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(word.text for word in find_words(text)))
