@@ -5,17 +5,17 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, TypeVar, overload
 
 from guardrails_gt._check import Checker, Request
 from guardrails_gt._loop import Call, Engine
 from guardrails_gt._loop.calls import opened
 from guardrails_gt._support.extras import require
-from guardrails_gt.errors import UsageError
+from guardrails_gt.errors import StoreError, UsageError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.monitoring.backlog import deadline_after
-from guardrails_gt.monitoring.metrics import Metrics
+from guardrails_gt.monitoring.metrics import MAX_REFERENCE_LABELS, Metrics
 from guardrails_gt.monitoring.recorder import Observer, Recorder
 from guardrails_gt.monitoring.shadow import ShadowQueue
 from guardrails_gt.policy import Policy
@@ -65,6 +65,9 @@ class Guard:
         metrics = Metrics(name, registry)
         if store is not None:
             store._failures.subscribe(metrics.errors("store").inc)
+            # A store that doesn't answer is reported by the checks that need it.
+            with suppress(StoreError):
+                metrics.expect_references(store._approved_ids(MAX_REFERENCE_LABELS + 1))
         self._checker = Checker(store, judge, policy.threshold, timeout)
         self._recorder = Recorder(name, metrics, observers)
         self._shadow = ShadowQueue(policy.sample_rate, metrics)

@@ -64,7 +64,9 @@ class Database:
     Whatever the database refuses is a `StoreError` that holds no password and no statement.
     """
 
-    def __init__(self, location: str | os.PathLike[str], schema: Schema) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str], schema: Schema, *, create: bool = True
+    ) -> None:
         self._url = parse_url(location)
         self._schema = schema
         self._closed = False
@@ -76,9 +78,14 @@ class Database:
         weakref.finalize(self, self._engine.dispose).atexit = False
         with _registry_lock:
             _databases.add(self)
-        with self.reading() as connection:
-            current = self._format(connection) == schema.format
-        if not current:
+        file = self._url.database if self.is_sqlite and not self._url.query else None
+        stored = 0
+        if create or file is None or Path(file).exists():
+            with self.reading() as connection:
+                stored = self._format(connection)
+        if not stored and not create:
+            raise UsageError(f"There is no {schema.title} at {self.location}. Check the location.")
+        if stored != schema.format:
             with self.writing() as connection:
                 self._migrate(connection)
 

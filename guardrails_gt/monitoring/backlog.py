@@ -25,12 +25,16 @@ _IDLE_SECONDS = 30.0
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """How much may wait, and how it is taken. At exit, lower stages are drained first."""
+    """How much may wait, and how it is taken.
+
+    A batch that is not full waits `gather_seconds` for more. At exit, lower stages drain first.
+    """
 
     items: int
     bytes: int
     threads: int = 1
     batch: int = 1
+    gather_seconds: float = 0.0
     stage: int = 0
 
 
@@ -55,6 +59,7 @@ class Backlog(Generic[T]):
         self._running = 0
         self._threads = 0
         self._idle_threads = 0
+        self._flushers = 0
         self._closed = False
 
     def put(self, item: T, size: int) -> bool:
@@ -77,9 +82,14 @@ class Backlog(Generic[T]):
         while not self._threads and time.monotonic() < deadline and self._run_a_batch():
             pass
         with self._lock:
-            return self._finished.wait_for(
-                lambda: not self._waiting and not self._running, deadline - time.monotonic()
-            )
+            self._flushers += 1
+            self._arrived.notify_all()
+            try:
+                return self._finished.wait_for(
+                    lambda: not self._waiting and not self._running, deadline - time.monotonic()
+                )
+            finally:
+                self._flushers -= 1
 
     def _add_a_thread(self) -> None:
         if self._threads >= self._limits.threads:
@@ -100,7 +110,11 @@ class Backlog(Generic[T]):
                 if not has_work:
                     self._threads -= 1
                     return
+                self._arrived.wait_for(self._batch_is_due, self._limits.gather_seconds)
             self._run_a_batch()
+
+    def _batch_is_due(self) -> bool:
+        return len(self._waiting) >= self._limits.batch or self._flushers > 0
 
     def _run_a_batch(self) -> bool:
         with self._lock:

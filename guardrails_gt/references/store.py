@@ -18,7 +18,7 @@ from guardrails_gt._support.failures import FailureSignal
 from guardrails_gt.errors import UsageError
 from guardrails_gt.references.ledger import Ledger, unknown_id, unknown_version
 from guardrails_gt.references.lookup import Lookup
-from guardrails_gt.references.tables import SCHEMA, Event, read_events, read_versions
+from guardrails_gt.references.tables import SCHEMA, VERSIONS, Event, read_events, read_versions
 from guardrails_gt.references.validation import build_reference, default_id, require_name, storable
 from guardrails_gt.types import Equivalence, Match, Reference, ReferenceStatus, read_history
 
@@ -228,6 +228,11 @@ class ReferenceStore:
         """Every version of every reference, by id and then oldest first."""
         with self._database.reading() as connection:
             return read_versions(connection)
+
+    def _approved_ids(self, limit: int) -> builtins.list[str]:
+        query = sa.select(VERSIONS.c.id).where(VERSIONS.c.status == "approved").limit(limit)
+        with self._database.reading() as connection:
+            return [*connection.scalars(query)]
 
     def _events(self, id: str | None = None) -> builtins.list[Event]:
         """Each change of status, of one reference or of all, oldest first."""

@@ -1,0 +1,114 @@
+"""An outcome as a row, and back.
+
+Each stored field is named here, so a field that a type gains later can't slip past redaction.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from uuid import uuid4
+
+from guardrails_gt._check import MAX_CHARACTERS
+from guardrails_gt.monitoring.audit.redaction import Redact, Redaction
+from guardrails_gt.types import Claim, Outcome, Reference, Result
+
+Row = dict[str, Any]
+
+_MAX_DEPTH = 12
+# PostgreSQL refuses the first, and UTF-8 has no form for the others.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def build_row(outcome: Outcome, redact: Redact) -> Row:
+    """Raises whatever `redact` raises."""
+    redaction = Redaction(redact, _whole_texts(outcome))
+    first = outcome.attempts[0]
+    return {
+        "id": uuid4().hex,
+        "at": outcome.at,
+        "guard": _storable(outcome.guard),
+        "action": outcome.action,
+        "check_id": _storable(outcome.result.id),
+        "first_status": first.status,
+        "first_score": first.score,
+        "metadata": _storable(outcome.metadata),
+        "attempts": _storable([_attempt(result, redaction) for result in outcome.attempts]),
+    }
+
+
+def read_row(row: Row) -> Outcome:
+    for attempt in row["attempts"]:
+        if attempt["match"]:
+            attempt["match"]["references"] = attempt["references"]
+    return Outcome.model_validate(row)
+
+
+def _whole_texts(outcome: Outcome) -> Iterator[str]:
+    for result in outcome.attempts:
+        yield from (result.question or "", result.response)
+        yield from (claim.evidence or "" for claim in result.claims if claim.source == "context")
+
+
+def _attempt(result: Result, redaction: Redaction) -> Row:
+    response = redaction.whole(result.response)
+    error = result.error
+    return {
+        "id": result.id,
+        "question": result.question and redaction.whole(result.question),
+        "response": response,
+        "status": result.status,
+        "score": result.score,
+        "threshold": result.threshold,
+        "claims": [_claim(each, redaction, response == result.response) for each in result.claims],
+        "missing": result.missing and [redaction.whole(fact) for fact in result.missing],
+        "correctness": result.correctness and result.correctness.model_dump(),
+        "references": [_reference(each, redaction) for each in result.references],
+        "match": result.match
+        and result.match.model_dump(include={"similarity", "confident", "complete"}),
+        "judge": result.judge,
+        "error": error and {"kind": error.kind, "message": redaction.piece(error.message)},
+        "usage": result.usage.model_dump(),
+    }
+
+
+def _claim(claim: Claim, redaction: Redaction, spans_hold: bool) -> Row:
+    return {
+        "text": redaction.piece(claim.text),
+        "span": claim.span if spans_hold else None,
+        "verdict": claim.verdict,
+        "confidence": claim.confidence,
+        "reason": redaction.piece(claim.reason),
+        "evidence": claim.evidence and redaction.piece(claim.evidence),
+        "source": claim.source,
+    }
+
+
+def _reference(reference: Reference, redaction: Redaction) -> Row:
+    # Redacted too, since an app may write a reference for one customer.
+    return {
+        "id": reference.id,
+        "version": reference.version,
+        "scope": reference.scope,
+        "answer": redaction.whole(reference.answer),
+        "must_include": [redaction.whole(fact) for fact in reference.must_include],
+        "equivalence": reference.equivalence,
+    }
+
+
+def _storable(value: object, within: tuple[int, ...] = ()) -> object:
+    """JSON that both databases take. What has no JSON form, such as a UUID, is kept as its text."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\ufffd", value[:MAX_CHARACTERS])
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if not isinstance(value, Mapping | list | tuple | set | frozenset):
+        return _storable(str(value))
+    if id(value) in within or len(within) == _MAX_DEPTH:
+        return "..."
+    within = (*within, id(value))
+    if isinstance(value, Mapping):
+        return {_storable(str(key)): _storable(each, within) for key, each in value.items()}
+    return [_storable(each, within) for each in value]

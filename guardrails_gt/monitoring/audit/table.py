@@ -1,0 +1,85 @@
+"""The log's table as the newest format has it, and the statements that use it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from guardrails_gt._support.database import Database, Schema, UtcTime
+from guardrails_gt.monitoring.audit.rows import Row, read_row
+from guardrails_gt.types import Outcome
+
+SCHEMA = Schema("audit", "audit log", Path(__file__).with_name("migrations"), format=1)
+
+# Transactions stay short, since on SQLite each one keeps the app's own writes waiting.
+_READ_AT_ONCE = 500
+_DELETED_AT_ONCE = 2_000
+
+OUTCOMES = sa.Table(
+    "guardrails_gt_outcomes",
+    sa.MetaData(),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("guard", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("check_id", sa.Text, nullable=False, index=True),
+    sa.Column("first_status", sa.Text, nullable=False),
+    sa.Column("first_score", sa.Double),
+    sa.Column("metadata", sa.JSON, nullable=False),
+    sa.Column("attempts", sa.JSON, nullable=False),
+    sa.Index("guardrails_gt_outcomes_in_order", "at", "id"),
+)
+
+
+def insert(database: Database, rows: Sequence[Row]) -> None:
+    """Safe to repeat, for a commit whose answer was lost."""
+    statement = sqlite.insert(OUTCOMES) if database.is_sqlite else postgresql.insert(OUTCOMES)
+    with database.writing() as connection:
+        connection.execute(statement.on_conflict_do_nothing(), rows)
+
+
+def delete_before(database: Database, moment: datetime) -> None:
+    expired = sa.select(OUTCOMES.c.id).where(OUTCOMES.c.at < moment).limit(_DELETED_AT_ONCE)
+    deleted = _DELETED_AT_ONCE
+    while deleted == _DELETED_AT_ONCE:
+        with database.writing() as connection:
+            if database.is_sqlite:
+                # Or the text stays in the file's free pages.
+                connection.exec_driver_sql("PRAGMA secure_delete = ON")
+            deleted = connection.execute(
+                sa.delete(OUTCOMES).where(OUTCOMES.c.id.in_(expired))
+            ).rowcount
+
+
+def select(
+    database: Database,
+    *,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    guard: str | None = None,
+    reference: str | None = None,
+    check_id: str | None = None,
+) -> Iterator[Outcome]:
+    """The outcomes that pass every filter, oldest first."""
+    order = (OUTCOMES.c.at, OUTCOMES.c.id)
+    query = sa.select(OUTCOMES).order_by(*order).limit(_READ_AT_ONCE)
+    if until is not None:
+        query = query.where(OUTCOMES.c.at < until)
+    if guard is not None:
+        query = query.where(OUTCOMES.c.guard == guard)
+    if check_id is not None:
+        query = query.where(OUTCOMES.c.check_id == check_id)
+    # Only one lower bound at a time: given two, SQLite may start each page from the earlier.
+    page = query if since is None else query.where(OUTCOMES.c.at >= since)
+    while True:
+        with database.reading() as connection:
+            rows = connection.execute(page).mappings().all()
+        for row in rows:
+            used = (each["id"] for each in row["attempts"][0]["references"])
+            if reference is None or reference in used:
+                yield read_row(dict(row))
+        if len(rows) < _READ_AT_ONCE:
+            return
+        page = query.where(sa.tuple_(*order) > (rows[-1]["at"], rows[-1]["id"]))
