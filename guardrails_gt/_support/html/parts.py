@@ -85,6 +85,11 @@ def table(
     return render("parts.html", "table", headings=headings, rows=cells, figures=figures)
 
 
+def cell(text: str, *asides: str) -> Markup:
+    """A table's cell with fainter lines below its text."""
+    return render("parts.html", "cell", text=text, asides=asides)
+
+
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return value

@@ -1,0 +1,136 @@
+"""`guardrails-gt report`: what drifts, from an audit log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from guardrails_gt.cli import _options as options
+from guardrails_gt.cli._output import plain, print_json, say
+from guardrails_gt.errors import UsageError
+from guardrails_gt.monitoring.periods import read_moment
+
+if TYPE_CHECKING:
+    from guardrails_gt.monitoring.report.summary import Report
+
+_LINES = 5
+
+
+def report(
+    log: Annotated[str, typer.Argument(metavar="AUDIT_LOG", help="A SQLite file or a URL.")],
+    since: Annotated[
+        str | None, typer.Option(help="A period such as 12h or 7d, or a time in UTC.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(help="The end, given like --since.")] = None,
+    guard: Annotated[str | None, typer.Option(help="Only the guard of this name.")] = None,
+    reference: Annotated[str | None, typer.Option(help="Only the reference of this id.")] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(help="A metadata key to compare drift by. By default, all with few values."),
+    ] = None,
+    page: Annotated[
+        Path | None,
+        typer.Option("--html", help="The page to write: report.html, or with --json none."),
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(help="A new CSV file of replies to label, for eval or calibrate.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show which answers drift, how, and since which release."""
+    from guardrails_gt._support.database import Database
+    from guardrails_gt.monitoring.audit import table
+    from guardrails_gt.monitoring.report.export import Export
+    from guardrails_gt.monitoring.report.page import render
+    from guardrails_gt.monitoring.report.summary import summarise
+
+    start = None if since is None else read_moment("--since", since)
+    end = None if until is None else read_moment("--until", until)
+    if start and end and start >= end:
+        raise UsageError("--since is not before --until. A period counts back from now.")
+    page = page or (None if as_json else Path("report.html"))
+    page = page and _destination("--html", page, ".html", ".htm")
+    export = export and _destination("--export", export, ".csv")
+
+    with ExitStack() as opened:
+        database = opened.enter_context(closing(Database(log, table.SCHEMA, create=False)))
+        outcomes = table.select(database, since=start, until=end, guard=guard, reference=reference)
+        if export:
+            rows = Export(opened.enter_context(_new_file(export)))
+            outcomes = rows.passing(outcomes)
+        found = summarise(outcomes, by=by or (), reference=reference)
+        if page:
+            given = {"since": since, "until": until, "guard": guard, "reference": reference}
+            filters = ", ".join(f"{name} {value}" for name, value in given.items() if value)
+            page.write_text(render(found, filters=filters), encoding="utf-8")
+
+    if as_json:
+        print_json(found)
+    else:
+        _show(found)
+    if page:
+        say(f"Wrote {page}", stderr=as_json)
+    if export:
+        advice = "Fill in each label with adherent, drifted or abstained."
+        if not rows.rows:
+            advice = "A row needs a reference, and a log that keeps text."
+        say(f"Wrote {export}, rows: {rows.rows:,}. {advice}", stderr=as_json)
+
+
+def _destination(option: str, path: Path, *suffixes: str) -> Path:
+    """Checked before the work, and so that a slip can't overwrite a database."""
+    path = path.expanduser()
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"{option} needs a name that ends in {suffixes[0]}, not {path}.")
+    if not path.parent.is_dir():
+        raise UsageError(f"There is no folder {path.parent} for {option}. Make it first.")
+    return path
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[TextIO]:
+    if path.exists():
+        raise UsageError(f"{path} exists, and may hold labels. Name another file, or delete it.")
+    with path.open("x", encoding="utf-8-sig", newline="") as file:
+        try:
+            yield file
+        except BaseException:
+            file.close()
+            path.unlink()
+            raise
+
+
+def _show(report: Report) -> None:
+    from guardrails_gt.monitoring.report.page import LOWER_BOUNDS, percent
+
+    if not report.calls:
+        say("No outcomes match. Widen --since, and check the spelling of --guard and --reference.")
+        return
+    say(
+        f"Calls: {report.calls:,}. Drifted: {report.drifted:,} of {report.judged:,} judged "
+        f"({percent(report.drift_rate)})."
+    )
+    for key, slices in report.by_metadata.items():
+        for each in slices[:_LINES]:
+            if each.stands_out:
+                say(f"  {key} {each.value} stands out: {percent(each.drift_rate)} drifted")
+    if report.patterns:
+        say(plain("Mismatch patterns", "bold"))
+    for pattern in report.patterns[:_LINES]:
+        say(f"  {pattern.reference}: {pattern.summary}: {_times(pattern.count)}")
+    if report.unanswered:
+        say(plain("Questions without a reference", "bold"))
+    for topic in report.unanswered[:_LINES]:
+        say(f"  “{topic.question}”: {_times(topic.count)}")
+    if report.retries.retried:
+        say(f"Retries mended {report.retries.mended:,} of {report.retries.retried:,} replies.")
+    if not report.complete:
+        say(LOWER_BOUNDS)
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"

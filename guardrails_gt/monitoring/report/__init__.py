@@ -1,0 +1,1 @@
+"""What drifts, from the outcomes in an audit log."""

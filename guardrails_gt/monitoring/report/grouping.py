@@ -1,0 +1,110 @@
+"""Counting texts in bounded memory, and grouping those that say much the same."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+from zlib import crc32
+
+import numpy as np
+
+from guardrails_gt._support import embedder
+from guardrails_gt.errors import JudgeError
+
+logger = logging.getLogger("guardrails_gt")
+
+K = TypeVar("K", bound=Hashable)
+
+MAX_WORDINGS = 40_000
+MAX_EMBEDDED = 3_000
+_LONGEST_TEXT = 400
+
+
+@dataclass
+class Seen:
+    """How often something came up, and when. `check_id` is that of its latest call."""
+
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+    check_id: str
+
+    @classmethod
+    def total(cls, parts: Iterable["Seen"]) -> "Seen":
+        parts = list(parts)
+        latest = max(parts, key=lambda part: part.last_seen)
+        first = min(part.first_seen for part in parts)
+        return cls(sum(part.count for part in parts), first, latest.last_seen, latest.check_id)
+
+
+class Tally(Generic[K]):
+    """When it is full it forgets the rarer half, so that a pattern which begins late is seen."""
+
+    def __init__(self) -> None:
+        self._seen: dict[K, Seen] = {}
+        self.forgot = False
+
+    def add(self, key: K, at: datetime, check_id: str) -> None:
+        if seen := self._seen.get(key):
+            seen.count, seen.last_seen, seen.check_id = seen.count + 1, at, check_id
+            return
+        if len(self._seen) >= MAX_WORDINGS:
+            self._seen, self.forgot = dict(self.commonest()[: MAX_WORDINGS // 2]), True
+        self._seen[key] = Seen(1, at, at, check_id)
+
+    def commonest(self) -> list[tuple[K, Seen]]:
+        # Ties fall in an order that favours no part of the period, and is the same in every run.
+        return sorted(
+            self._seen.items(), key=lambda item: (-item[1].count, crc32(repr(item[0]).encode()))
+        )
+
+
+def clip(text: str) -> str:
+    """The text on one line, and short enough for a table."""
+    line = " ".join(text[: 2 * _LONGEST_TEXT].split())
+    return line if len(line) <= _LONGEST_TEXT else f"{line[: _LONGEST_TEXT - 1]}…"
+
+
+def group_alike(
+    items: Sequence[tuple[Hashable, str]], similarity: float
+) -> tuple[list[list[int]], bool]:
+    """The items' positions in groups, and whether every text could be compared by meaning.
+
+    An item is a kind and a text, and kinds never mix. A text joins the nearest of the earlier
+    ones that began a group, so give the commonest first.
+    """
+    kinds: dict[Hashable, dict[str, list[int]]] = defaultdict(dict)
+    for position, (kind, text) in enumerate(items):
+        kinds[kind].setdefault(_plain(text), []).append(position)
+    compared = dict.fromkeys(_plain(text) for kind, text in items if len(kinds[kind]) > 1)
+    vectors = _embed(list(compared)[:MAX_EMBEDDED])
+    groups: list[list[int]] = []
+    for wordings in kinds.values():
+        led: list[list[int]] = []
+        leaders = np.zeros((min(len(wordings), len(vectors)), embedder.DIMENSIONS), np.float32)
+        for text, positions in wordings.items():
+            if text not in vectors:
+                groups.append(positions)
+                continue
+            nearness = leaders[: len(led)] @ vectors[text]
+            if led and nearness.max() >= similarity:
+                led[nearness.argmax()].extend(positions)
+            else:
+                leaders[len(led)] = vectors[text]
+                led.append(positions)
+        groups += led
+    return groups, len(vectors) == len(compared)
+
+
+def _plain(text: str) -> str:
+    return text.casefold().rstrip(" .!?")
+
+
+def _embed(texts: list[str]) -> dict[str, np.ndarray]:
+    try:
+        return dict(zip(texts, embedder.embed(texts), strict=True))
+    except JudgeError as error:
+        logger.warning("%s Only equal wordings are grouped.", error)
+        return {}
