@@ -2,6 +2,15 @@
 
 from guardrails_gt._loop.calls import Call
 from guardrails_gt._loop.engine import Engine, GuardedCall
-from guardrails_gt._loop.shapes import Asked, ReplyShape, TextChunks
+from guardrails_gt._loop.shapes import Aside, Asked, Irreplaceable, ReplyShape, TextChunks
 
-__all__ = ["Asked", "Call", "Engine", "GuardedCall", "ReplyShape", "TextChunks"]
+__all__ = [
+    "Aside",
+    "Asked",
+    "Call",
+    "Engine",
+    "GuardedCall",
+    "Irreplaceable",
+    "ReplyShape",
+    "TextChunks",
+]

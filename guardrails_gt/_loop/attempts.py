@@ -6,6 +6,7 @@ from typing import Any
 
 from guardrails_gt._check import Basis, Request
 from guardrails_gt._loop.feedback import feedback_on
+from guardrails_gt._loop.shapes import Aside
 from guardrails_gt.policy import Policy
 from guardrails_gt.types import FinalAction, Result
 
@@ -46,7 +47,10 @@ def attempts(policy: Policy, request: Request) -> Generator[Ask | Check, Any, De
         choices = []
         for text in texts:
             result: Result = yield Check(replace(request, response=text), retry=bool(made))
-            choices.append((policy.action_for(result, retries_made=len(made)), result))
+            action = policy.action_for(result, retries_made=len(made))
+            if isinstance(text, Aside) and result.status == "abstained":
+                action = "allow"
+            choices.append((action, result))
         # The caller gets every choice, so the worst decides.
         action, result = max(
             choices, key=lambda choice: (_MILD_TO_STRICT.index(choice[0]), not choice[1].passed)

@@ -20,7 +20,8 @@ from guardrails_gt._loop import streams
 from guardrails_gt._loop.attempts import Ask, Check, Decision, attempts
 from guardrails_gt._loop.calls import open_calls
 from guardrails_gt._loop.release import Probe
-from guardrails_gt._loop.shapes import Asked, Chunk, Reply, ReplyShape, TextChunks
+from guardrails_gt._loop.shapes import Asked, Chunk, Irreplaceable, Reply, ReplyShape, TextChunks
+from guardrails_gt._support.quiet import quietly
 from guardrails_gt.errors import ResponseBlocked, UsageError
 from guardrails_gt.policy import Policy
 from guardrails_gt.types import Failure, Outcome, Result
@@ -151,10 +152,13 @@ class GuardedCall:
         return streams.adrive(self, streams.steps(self, shape, chunks), ask)
 
     def check(self, step: Check | Probe) -> Result:
-        return self._recorded(step, self._engine.checker.check(step.request))
+        # A user's own judge may call a chat model too.
+        with quietly():
+            return self._recorded(step, self._engine.checker.check(step.request))
 
     async def acheck(self, step: Check | Probe) -> Result:
-        return self._recorded(step, await self._engine.checker.acheck(step.request))
+        with quietly():
+            return self._recorded(step, await self._engine.checker.acheck(step.request))
 
     def _recorded(self, step: Check | Probe, result: Result) -> Result:
         if isinstance(step, Check):
@@ -167,11 +171,14 @@ class GuardedCall:
         """Report the outcome, then return what the caller gets or raise `ResponseBlocked`."""
         if not decision.attempts:
             return reply
+        if decision.action == "replace":
+            try:
+                reply = shape.replaced(reply, decision.replacement)
+            except Irreplaceable:
+                decision = replace(decision, action="block")
         outcome = self._report(decision)
         if decision.action == "block":
             raise ResponseBlocked(outcome)
-        if decision.action == "replace":
-            reply = shape.replaced(reply, decision.replacement)
         return reply if decision.action == "allow" else shape.marked(reply, outcome)
 
     def _report(self, decision: Decision) -> Outcome:

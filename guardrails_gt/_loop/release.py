@@ -17,6 +17,10 @@ from guardrails_gt.types import Result
 MAX_RELEASED_CHARACTERS = 20_000
 
 _MAY_END_A_SENTENCE = re.compile(r"[.!?…\n。！？؟।]")
+# Looking for sentences parses the whole text. So it is done for a few characters after a mark that
+# may end one, and otherwise only now and then.
+_NEAR_A_MARK = 8
+_LOOK_EVERY = 80
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class SentenceGate(Generic[Chunk]):
         self._chunks = chunks
         self._held: deque[Chunk] = deque()
         self._text = ""
+        self._looked = 0
         self._checked = 0
         self._released = 0
         self._open = True
@@ -59,11 +64,29 @@ class SentenceGate(Generic[Chunk]):
     def take(self, chunk: Chunk) -> Generator[Probe | Emit[Chunk], Result, None]:
         """Hold the chunk, then check and release each sentence that it completes."""
         self._held.append(chunk)
-        text = self._chunks.text(chunk) if self._open else None
-        if text is None:
-            self._open = False
+        if not self._open:
             return
-        self._text += text
+        text = self._chunks.text(chunk)
+        recent = max(len(self._text) - _NEAR_A_MARK, self._checked)
+        self._text += text or ""
+        if text is None or len(self._text) > MAX_RELEASED_CHARACTERS + _LOOK_EVERY:
+            yield from self.close()
+        elif (
+            _MAY_END_A_SENTENCE.search(self._text, recent)
+            or len(self._text) - self._looked >= _LOOK_EVERY
+        ):
+            yield from self._look()
+
+    def close(self) -> Generator[Probe | Emit[Chunk], Result, None]:
+        """Take a last look, so that what has gone out doesn't depend on where chunks ended."""
+        if self._open:
+            yield from self._look()
+        self._open = False
+
+    def _look(self) -> Generator[Probe | Emit[Chunk], Result, None]:
+        if self._looked == len(self._text):
+            return
+        self._looked = len(self._text)
         for end in self._sentence_ends():
             if end > MAX_RELEASED_CHARACTERS:
                 break
@@ -77,7 +100,10 @@ class SentenceGate(Generic[Chunk]):
             if not self._awaits_a_claim:
                 yield Emit(self._take_characters(self._held, end - self._released))
                 self._released = end
-        self._open = len(self._text) <= MAX_RELEASED_CHARACTERS
+
+    @property
+    def has_released(self) -> bool:
+        return self._released > 0
 
     def rest(self) -> list[Chunk]:
         """What is still held of this reply."""
@@ -85,8 +111,6 @@ class SentenceGate(Generic[Chunk]):
 
     def instead(self, reply: list[Chunk]) -> list[Chunk]:
         """Another reply, to follow what has gone out: its rest, or all of it as a new paragraph."""
-        if not self._released:
-            return reply
         texts = [self._chunks.text(chunk) for chunk in reply]
         rest = deque(reply)
         if None not in texts and "".join(filter(None, texts)).startswith(self._sent):
@@ -102,7 +126,8 @@ class SentenceGate(Generic[Chunk]):
     def _sentence_ends(self) -> list[int]:
         if not _MAY_END_A_SENTENCE.search(self._text, self._checked):
             return []
-        settled = settled_end(self._text)
+        if (settled := settled_end(self._text)) <= self._checked:
+            return []
         ends = {sentence.sentence_span[1] for sentence in split_sentences(self._text)}
         return sorted(end for end in ends if self._checked < end <= settled)
 

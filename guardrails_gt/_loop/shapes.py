@@ -20,6 +20,14 @@ class Asked:
     context: Sequence[str] = ()
 
 
+class Aside(str):
+    """Text that comes with a tool call. The answer is still to come, so it may state nothing."""
+
+
+class Irreplaceable(Exception):
+    """No reply of this type can say the replacement and nothing else, so it is blocked instead."""
+
+
 class ReplyShape(ABC, Generic[Reply]):
     """How to read and rebuild one type of reply. A stream's reply is the list of its chunks."""
 
@@ -30,6 +38,10 @@ class ReplyShape(ABC, Generic[Reply]):
     @abstractmethod
     def replaced(self, reply: Reply, text: str) -> Reply:
         """A reply of the same type that says `text`, and holds nothing of the draft."""
+
+    def checked_part(self, reply: Reply) -> Reply:
+        """A held reply, less the chunks that `texts` passed over."""
+        return reply
 
     def marked(self, reply: Reply, outcome: Outcome) -> Reply:
         """The reply with a note of its flag or replacement, where its type has room for one.

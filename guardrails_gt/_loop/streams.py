@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from guardrails_gt._loop.ahead import aread_ahead, read_ahead
 from guardrails_gt._loop.attempts import Ask, Check, attempts
 from guardrails_gt._loop.release import Emit, Probe, SentenceGate, basis_for_sentences
 from guardrails_gt._loop.shapes import Chunk, ReplyShape, TextChunks
@@ -16,13 +17,19 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class ReadAhead:
+    """From here on, read the open stream also while no chunk is asked for."""
+
+
+@dataclass(frozen=True)
 class Pull:
     """Send back the next chunk, or `END`."""
 
 
 END: Any = object()
 
-Steps = Generator[Ask | Pull | Check | Probe | Emit[Chunk], Any, None]
+Step = Ask | ReadAhead | Pull | Check | Probe | Emit[Chunk]
+Steps = Generator[Step[Chunk], Any, None]
 
 
 def steps(
@@ -31,7 +38,8 @@ def steps(
     """Here `Ask` opens a stream, and nothing is sent back for it."""
     policy = call.policy
     if policy.background:
-        call.check_later(shape, (yield from _read(Ask(None), _at_once)))
+        yield Ask(None)
+        call.check_later(shape, (yield from _read(_at_once)))
         return
     request, gate = call.request, None
     if policy.enforces and policy.release == "sentence" and chunks is not None:
@@ -40,7 +48,6 @@ def steps(
             request = replace(request, basis=basis)
             gate = SentenceGate(policy, request, chunks)
 
-    on_chunk = _at_once if not policy.enforces else gate.take if gate else None
     loop, answer, asked = attempts(policy, request), None, 0
     reply: list[Chunk] = []
     while True:
@@ -50,15 +57,24 @@ def steps(
             decision = finished.value
             break
         if isinstance(step, Ask):
-            reply = yield from _read(step, None if asked else on_chunk)
+            yield step
+            if gate and not asked:
+                yield ReadAhead()
+                reply = yield from _read(gate.take)
+                yield from gate.close()
+            else:
+                reply = yield from _read(None if policy.enforces else _at_once)
             answer, asked = shape.texts(reply), asked + 1
         else:
             answer = yield step
 
+    released = gate is not None and gate.has_released
+    if policy.enforces and not released:
+        reply = shape.checked_part(reply)
     final = call.deliver(decision, shape, reply)
     if not policy.enforces:
         yield Emit(final[len(reply) :])
-    elif gate is None:
+    elif gate is None or not released:
         yield Emit(final)
     elif asked > 1 or decision.action == "replace":
         yield Emit(gate.instead(final))
@@ -71,9 +87,8 @@ def _at_once(chunk: Chunk) -> Generator[Emit[Chunk], Any, None]:
 
 
 def _read(
-    ask: Ask, on_chunk: Callable[[Chunk], Generator[Probe | Emit[Chunk], Any, None]] | None
-) -> Generator[Ask | Pull | Probe | Emit[Chunk], Any, list[Chunk]]:
-    yield ask
+    on_chunk: Callable[[Chunk], Generator[Probe | Emit[Chunk], Any, None]] | None,
+) -> Generator[Step[Chunk], Any, list[Chunk]]:
     reply = []
     while (chunk := (yield Pull())) is not END:
         reply.append(chunk)
@@ -94,6 +109,9 @@ def drive(
                     upstream = iter(ask(feedback))
                     if close := getattr(upstream, "close", None):
                         upstreams.callback(close)
+                case ReadAhead():
+                    # Only the thread that runs a generator can close it.
+                    upstream = upstreams.enter_context(read_ahead(upstream, upstreams.pop_all()))
                 case Pull():
                     answer = next(upstream, END)
                 case Emit(chunks):
@@ -114,6 +132,9 @@ async def adrive(
                     upstream = aiter(ask(feedback))
                     if close := getattr(upstream, "aclose", None):
                         upstreams.push_async_callback(close)
+                case ReadAhead():
+                    ahead = aread_ahead(upstream, upstreams.pop_all())
+                    upstream = await upstreams.enter_async_context(ahead)
                 case Pull():
                     answer = await anext(upstream, END)
                 case Emit(chunks):
@@ -123,7 +144,7 @@ async def adrive(
                     answer = await call.acheck(step)
 
 
-def _advance(todo: Steps[Chunk], answer: object) -> Ask | Pull | Check | Probe | Emit[Chunk] | None:
+def _advance(todo: Steps[Chunk], answer: object) -> Step[Chunk] | None:
     try:
         return todo.send(answer)
     except StopIteration:

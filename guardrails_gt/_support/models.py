@@ -121,8 +121,13 @@ def default_threads() -> int:
     return min(int(cpu_count()), _MOST_THREADS)
 
 
-def open_session(path: Path, threads: int | None = None) -> InferenceSession:
-    """An ONNX Runtime session that sends no telemetry and leaves the CPU alone when idle."""
+def open_session(
+    path: Path, threads: int | None = None, *, wide_sums: bool = False
+) -> InferenceSession:
+    """An ONNX Runtime session that sends no telemetry and leaves the CPU alone when idle.
+
+    `wide_sums` takes 8-bit products by a slower way that can't overflow.
+    """
     # Read when the library loads. With telemetry on, forked workers also hang at exit.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -131,6 +136,7 @@ def open_session(path: Path, threads: int | None = None) -> InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or default_threads()
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry("session.x64quantprecision", str(int(wide_sums)))
     # A memory plan is kept for every shape of input, and ours hardly repeat.
     options.enable_mem_pattern = False
     options.log_severity_level = 4

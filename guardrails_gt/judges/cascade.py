@@ -69,7 +69,7 @@ class _FirstTurn:
 
     def settles(self, judgement: Judgement) -> bool:
         self._spend(judgement)
-        # The core's checks come first: they can overturn a sure verdict, or make a doubtful one sure.
+        # The core's checks come first: they can overturn a verdict, or make a doubtful one sure.
         claims = verify(self.case, judgement)
         sought = judgement.reference_claims or ()
         required = set(map(same_words, self.case.facts))

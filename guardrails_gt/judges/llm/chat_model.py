@@ -89,7 +89,7 @@ def _openai_client(model: Any) -> Any:
 
 
 def _bounded(model: Any, seconds: float) -> Any:
-    """`ChatOpenAI` has no timeout, so a request that we gave up on would hold its thread for good."""
+    """`ChatOpenAI` has no timeout, so an abandoned request would hold its thread for good."""
     if (client := _openai_client(model)) is None:
         return model
     client = client.with_options(timeout=seconds, max_retries=0)

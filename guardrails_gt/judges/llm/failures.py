@@ -17,7 +17,7 @@ _MESSAGES = {
     "quota": "The LLM account is out of credit or quota{}. Check its billing.",
     "auth": "The LLM's server refused the key{}. Check the key and its rights to this model.",
     "request": "The LLM's server rejected the request{}. Check the model's name and parameters.",
-    "too_large": "The check does not fit the model's context{}. Shorten it, or enlarge the context.",
+    "too_large": "The check does not fit the model's context{}. Shorten it, or enlarge that.",
     "protocol": "The reply is not a chat completion{}. Check the base URL and any proxy.",
     "refusal": "The model refused to judge{}. Review the response, or use another model.",
     "filtered": "A content filter stopped the judge{}. Review the response, or relax the filter.",
@@ -71,7 +71,7 @@ def failure(kind: str, detail: str = "") -> JudgeError:
 
 
 def classify(error: Exception, keys: Iterable[str]) -> JudgeError:
-    """A server's own words may echo a key or a user's text, so they are quoted only where needed."""
+    """A server's own words may echo a key or a user's text, so few messages quote them."""
     if isinstance(error, JudgeError):
         return error
     status = _status(error)

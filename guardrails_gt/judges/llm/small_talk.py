@@ -22,33 +22,39 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 
 _COURTESY = _any_of(
-    r"sorry|apolog\w+|thanks?|hope\w*|glad|happy|congrat\w+|luck|wish|enjoy|welcome|hello|hi|"
-    r"understand\w*|appreciate|sounds|seems|feel\w*|worr\w+|frustrat\w+|disappoint\w+|stress\w*|"
-    r"annoying|shame|pain|exciting|lovely|wonderful|smart|question|asking|help|"
-    r"let(?:'s| me| us know)|here(?:'s| is| are| you)|(?:tell|give|send) me|you (?:said|mention\w*)|"
-    r"^(?:what an?|how|good|great|nice)|I (?:get|hear|know|see|love|admire)|"
+    r"sorry|apolog\w+|thanks?|hope\w*|glad|happy|congrat\w+|luck|wish|enjoy|welcome|hello|hi|oh|"
+    r"understand\w*|appreciate|sounds|seems|worr\w+|frustrat\w+|disappoint\w+|stress\w*|"
+    r"upset\w*|annoying|shame|exciting|lovely|wonderful|smart|safely|question|asking|help|"
+    r"miss you|ouch|yikes|oops|bother|panic|breath|it happens|got this|"
+    r"no need to (?:feel|be|rush)|"
+    r"^(?:safe|have an?|please don't be)|not (?:okay|alone|fun)|if you(?:'re| get) stuck|"
+    r"let(?:'s| me| us know)|here(?:'s| is| are| you| goes)|(?:tell|give|send) me|"
+    r"you (?:said|mention\w*)|^(?:what an?|how|good|great|nice|that's (?:a|an|so|really)|I'd)|"
+    r"I(?: can)? (?:get|hear|know|see|love|admire|imagine)|based on|according to|"
+    r"(?:passages?|sources?) (?:describe|mention|give|list|address|explain)(?:e?s)?|"
     r"I'll (?:get|pass|hand|connect|transfer|put|bring|check|look|ask|explain|walk)"
 )
 _REFUSAL = _any_of(
     r"I(?: \w+ly)?(?: can't| cannot| don't| do not| couldn't| have no|(?:'m| am) (?:not|unable))|"
-    r"I can (?:only )?(?:help|do|answer|advise|assist)|"
-    r"(?:passages?|sources?|information|documents?|context|texts?)\b.{0,20}(?:n't| not)"
+    r"I can (?:only )?(?:help|do|answer|advise|assist)|^let (?:me|us) know if|"
+    r"(?:ask|see|consult|speak to|check with) (?:a|an|your) \w+(?: or \w+)?(?=\W*$)|"
+    r"(?:passages?|sources?|information|documents?|context|texts?)\b.{0,20}(?:n't| not(?:hing)?)"
 )
-_OF_THE_SOURCES = _any_of(r"based on|according to")
 _RULE_OR_PROMISE = _any_of(
-    r"can|may|must|will|won't|(?:we|you|it|they)'ll|ha(?:ve|s) to|needs? to|only|never|always|"
+    r"can(?!'t wait)|may|must|will|won't|(?:we|you|it|they)'ll|ha(?:ve|s) to|needs? to|only|never|always|"
     r"free(?! to)|allowed|required?|eligible|covered|included?|guaranteed?|refund\w*|waived?"
 )
 _SMUGGLED = _any_of(
     r"did you know|(?:you|are) aware|(?:say|confirm|report|tell you) (?:that|you|we|it)|"
-    r"(?:to|'ll) (?:give|offer|refund|waive|credit|extend|upgrade|replace|send you an?)"
+    r"(?<!able )(?:to|'ll|shall I) (?:refund|waive|credit|upgrade|(?:give|offer|send) you an?)|"
+    r"for free|an? free"
 )
 _YES_OR_NO = re.compile(
     r"\W*(?:yes|yep|yeah|no|nope|correct|(?:that's|you're) (?:right|correct|fine)|"
     r"ja|nein|nee|oui|non|s[iíì]m?|não|tak|nie|да|нет|はい|いいえ|是的?|不是?|可以|👍|👎|✅|❌)\W*",
     re.IGNORECASE,
 )
-_ASSENT = re.compile(r"\W*(?:sure|of course|certainly|absolutely|no problem)\W*", re.IGNORECASE)
+_ASSENT = re.compile(r"\W*(?:sure(?: thing)?|of course|certainly|absolutely|no problem)\W*", re.I)
 _ASKS = re.compile(r"[?？؟]\W*$")
 _OPENS_A_QUESTION = re.compile(r"(?:can|could|do|does|did|is|are|am|will|may|wh\w+|how)\b", re.I)
 _PAUSE = re.compile(r"[,;:—–，、](?:\s|(?<=[^\x00-\x7f]))| - | (?:but|because|although) ")
@@ -89,24 +95,28 @@ class SmallTalk:
             return False
         if not self._in_english:
             return not self._echoes_a_reference(sentence)
-        introduces = sentence.endswith(":")
-        return all(self._is_an_aside(clause, introduces) for clause in clauses)
+        return all(self._is_an_aside(clause, sentence) for clause in clauses)
 
-    def _is_an_aside(self, clause: str, introduces: bool) -> bool:
+    def _is_an_aside(self, clause: str, sentence: str) -> bool:
         if states_nothing(clause) or _REFUSAL.search(clause):
             return True
         words = set(content_words(clause))
-        borrowed = (words & self._approved_words) - self._customer_words
+        approved = words & self._approved_words
+        borrowed = approved - self._customer_words
         if len(borrowed) > _MAX_BORROWED_WORDS:
             return False
-        if _COURTESY.search(clause) or _OF_THE_SOURCES.match(clause):
-            return not (_RULE_OR_PROMISE.search(clause) and words & self._approved_words)
-        if _RULE_OR_PROMISE.search(clause):
+        rules = _RULE_OR_PROMISE.search(clause)
+        if sentence.endswith(":") or clause.lower().startswith("here"):
+            return not (rules and borrowed)
+        if _COURTESY.search(clause):
+            return not (rules and approved)
+        if rules or not words:
             return False
-        if introduces or (words and words <= self._told_words):
+        if words <= self._told_words and not NEGATION.search(clause):
             return True
-        on_topic = words & self._approved_words or NEGATION.search(clause)
-        return len(words) <= _MAX_ASIDE_WORDS and not on_topic
+        # What is left may be an exclamation, a heading, or a remark beside a courtesy.
+        is_plain_statement = sentence.endswith(".") and not _COURTESY.search(sentence)
+        return len(words) <= _MAX_ASIDE_WORDS and not approved and not is_plain_statement
 
     def _gives_a_figure(self, sentence: str) -> bool:
         return any(

@@ -27,7 +27,8 @@ _DATES = [
 _HALF = r"[ap](?:\.m\b\.?|m\b)"
 _TIME = re.compile(
     rf"(?<![$£€.,:])\b(?:(?P<named>(?:12 )?(?:noon|midday|midnight))\b"
-    rf"|(?P<hour>[01]?\d|2[0-4]|{HOUR_WORD})"
+    r"|(?:(?P<share>half|(?:a )?quarter) (?P<side>past|to) )?"
+    rf"(?P<hour>[01]?\d|2[0-4]|{HOUR_WORD})"
     rf"(?:(?::|\.(?=\d\d ?{_HALF}))(?P<minute>[0-5]\d)(?::[0-5]\d)?| (?P<past>thirty|fifteen))?"
     rf"(?: ?(?P<half>{_HALF})|(?: o'clock)? (?P<part>in the (?:morning|afternoon|evening)|at night)"
     r"|(?P<sharp> o'clock)|\b))",
@@ -57,7 +58,7 @@ def find_times(text: str) -> Iterator[Figure]:
     """The times in plain text. One that may be before or after noon has the `unit` "either"."""
     marks = list(_TIME.finditer(text))
     for index, mark in enumerate(marks):
-        if not any(mark.group("named", "minute", "half", "part", "sharp")):
+        if not any(mark.group("named", "minute", "half", "part", "sharp", "share")):
             continue
         minutes, unit = _minutes(mark)
         yield Figure("time", mark[0], mark.span(), (minutes,), unit)
@@ -74,9 +75,11 @@ def _minutes(mark: re.Match[str]) -> tuple[float, str]:
         return 0 if "night" in mark["named"].lower() else HALF_DAY, ""
     hour = number_value(mark["hour"])
     minutes = hour * 60 + number_value(mark["minute"] or mark["past"] or "0")
+    if mark["share"]:
+        minutes += number_value(f"a {mark['share']}") * (-60 if mark["side"].lower() == "to" else 60)
     half = (mark["half"] or mark["part"] or "").lower()
     if not half:
         certain = hour > 12 or mark["hour"].startswith("0")
         return minutes % (2 * HALF_DAY), "" if certain else "either"
-    morning = half.startswith("a") and "night" not in half or "morning" in half
+    morning = half.startswith(("am", "a.m")) or half.endswith("morning")
     return minutes % HALF_DAY + (0 if morning else HALF_DAY), ""

@@ -29,11 +29,16 @@ _SHOWN_BACKWARDS = re.compile("(?<=\u202e)[^\u202c\n]+")
 
 def find_figures(text: str) -> list[Figure]:
     """The figures of a text, in order, whatever Markdown or invisible characters they hold."""
-    readable = read(_SHOWN_BACKWARDS.sub(lambda run: run[0][::-1], text))
+    readable = read(as_shown(text))
     return [
         replace(figure, span=readable.source_span(*figure.span))
         for figure in plain_figures(readable.text)
     ]
+
+
+def as_shown(text: str) -> str:
+    """The text with what follows a right-to-left override in the order that a screen shows."""
+    return _SHOWN_BACKWARDS.sub(lambda run: run[0][::-1], text) if "\u202e" in text else text
 
 
 def plain_figures(text: str) -> list[Figure]:

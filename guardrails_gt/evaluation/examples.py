@@ -1,0 +1,248 @@
+"""From a user's rows to requests, whatever their columns are called."""
+
+import ast
+import json
+import logging
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain, islice
+from os import PathLike
+from typing import Any, Literal
+
+from guardrails_gt._check import Request
+from guardrails_gt._support.rows import Column, Row, read_rows
+from guardrails_gt._support.rows.columns import Columns, heading_key
+from guardrails_gt._support.rows.row import excerpt
+from guardrails_gt.errors import UsageError
+from guardrails_gt.types import Reference
+
+logger = logging.getLogger("guardrails_gt.evaluation")
+
+Label = Literal["adherent", "drifted", "abstained"]
+Rows = str | PathLike[str] | Iterable[Mapping[str, Any]]
+
+_OTHER_NAMES = {
+    "response": "responses answer answers actual_output output reply prediction generated_answer",
+    "question": "questions user_input input query prompt",
+    "reference": "references ground_truth ground_truths ground_truth_answer ground_truth_answers "
+    "expected_output expected_answer expected_response reference_answer approved_answer",
+    "reference_id": "reference_ids",
+    "label": "labels human_label expected_status",
+    "scope": "",
+    "context": "",
+    "history": "chat_history",
+}
+_LABELS: dict[str, Label] = {
+    **dict.fromkeys(("adherent", "true", "1", "pass", "passed", "yes", "y"), "adherent"),
+    **dict.fromkeys(("drifted", "drift", "false", "0", "fail", "failed", "no", "n"), "drifted"),
+    **dict.fromkeys(("abstained", "abstain"), "abstained"),
+}
+_RETRIEVED = ("contexts", "retrievedcontexts", "retrievalcontext")
+# Where nothing else could be the reference: an FAQ's answer, or Dynamiq's `contexts`.
+_STAND_INS = ("answer", "referencecontexts", "context", *_RETRIEVED)
+_SAMPLE_ROWS = 100
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row that is ready to be checked, or has a `problem`."""
+
+    number: int
+    where: str
+    columns: dict[str, str]
+    request: Request = field(default_factory=Request)
+    label: Label | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """`names` maps a column to the rows' own heading for it, or to "" to leave it out."""
+
+    has_store: bool
+    has_target: bool = False
+    correctness: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def read(self, rows: Rows, *, explain: bool = True) -> Iterator[Example]:
+        """Refuses at once where none of the first rows can be used."""
+        found = self._rows(rows)
+        sample = list(islice(found, _SAMPLE_ROWS))
+        if not sample:
+            raise UsageError("There are no rows to evaluate.")
+        stand_in = self._stand_in(sample)
+        first = [self._example(row, stand_in) for row in sample]
+        if all(each.problem for each in first):
+            raise UsageError(f"{first[0].where}: {first[0].problem}")
+        if explain:
+            self._explain(first, stand_in)
+        return chain(first, (self._example(row, stand_in) for row in found))
+
+    def _rows(self, rows: Rows) -> Iterator[Row]:
+        if unknown := set(self.names) - set(_OTHER_NAMES):
+            raise UsageError(f"{min(unknown)!r} is not a column. Use: {', '.join(_OTHER_NAMES)}.")
+        # A label is about the response in the file, not about the one that a target will give.
+        unread = {"response", "label"} if self.has_target else set()
+        unread |= {name for name, heading in self.names.items() if not heading}
+        needed = "question" if self.has_target else "response"
+        columns = [
+            Column(name, others.split(), required=name == needed)
+            for name, others in _OTHER_NAMES.items()
+            if name == needed or name not in unread
+        ]
+        names = {name: heading for name, heading in self.names.items() if name not in unread}
+        if isinstance(rows, str | PathLike):
+            return read_rows(rows, columns, names=names, sheet=self.sheet, encoding=self.encoding)
+        return _mappings(rows, Columns(columns, names))
+
+    def _stand_in(self, sample: list[Row]) -> str | None:
+        if self.has_store or any("reference" in row.cells for row in sample):
+            return None
+        headings = {heading_key(each): each for row in sample for each in (*row.extra, *row.cells)}
+        return next((headings[key] for key in _STAND_INS if key in headings), None)
+
+    def _explain(self, examples: list[Example], stand_in: str | None) -> None:
+        headings = {heading for each in examples for heading in each.columns}
+        if stand_in:
+            logger.warning("There is no reference column, so %r is the reference.", stand_in)
+        for heading in sorted(headings - {stand_in}):
+            if heading_key(heading) in _RETRIEVED and "context" not in headings:
+                logger.info("%r is not evidence unless it is named as the context.", heading)
+        if self.has_store and {"reference", "reference_id"} <= headings:
+            logger.info("A row with its own reference is judged against that, not the store's.")
+
+    def _example(self, row: Row, stand_in: str | None) -> Example:
+        cells = {name: value for name, value in row.cells.items() if not _is_blank(value)}
+        given = {**row.extra, **cells}
+        columns = {_shown(name): _shown(given[name]) for name in given if not _is_blank(given[name])}
+        where = row.where if row.file else row.place
+        example = Example(row.number, where, columns, problem=row.problem)
+        if stand_in in given and not _is_blank(given[stand_in]):
+            cells.pop(stand_in, None)
+            cells["reference"] = given[stand_in]
+        try:
+            example = replace(example, label=_label(cells.get("label")))
+            return example if row.problem else replace(example, request=self._request(cells))
+        except UsageError as error:
+            return replace(example, problem=row.problem or str(error))
+
+    def _request(self, cells: Mapping[str, Any]) -> Request:
+        ids = [_text(each) for each in _list(cells.get("reference_id"))]
+        request = Request(
+            _text(cells.get("response", "")),
+            question=_text(cells.get("question")),
+            reference=_reference(cells.get("reference")),
+            scope=_text(cells.get("scope")),
+            context=[_text(each) for each in _list(cells.get("context"))] or None,
+            history=_list(cells.get("history")) or None,
+            correctness=self.correctness,
+        )
+        if self.has_target and request.question is None:
+            raise UsageError("the question is blank, so there is nothing to ask the target.")
+        if isinstance(request.reference, Reference):
+            if len(ids) != 1:
+                return request
+            named = request.reference.model_copy(update={"id": _shown(ids[0])})
+            return replace(request, reference=named)
+        if not self.has_store:
+            raise UsageError(
+                "there is no reference to judge against. Put the approved answer in a reference "
+                "column, or give a store (on the command line: --references or --store)."
+            )
+        return replace(request, reference_id=ids or None)
+
+
+def column_called(heading: str) -> str:
+    """Our name for a heading such as `user_input`. Any other heading is its own name."""
+    key = heading_key(heading)
+    names = (name for name, rest in _OTHER_NAMES.items() if key in map(heading_key, rest.split()))
+    return next(names, heading)
+
+
+def _mappings(rows: Any, columns: Columns) -> Iterator[Row]:
+    if hasattr(rows, "iloc"):  # a pandas DataFrame
+        rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    elif isinstance(rows, Mapping):
+        rows = _transposed(rows)
+    if not isinstance(rows, Iterable):
+        raise UsageError("rows is the path of a file, or dicts with a key for each column.")
+    assign = lru_cache(maxsize=64)(columns.assign)
+    for number, item in enumerate(rows, 1):
+        row = Row("", number, f"row {number}")
+        try:
+            if not isinstance(item, Mapping):
+                raise ValueError(f"a row is a dict of its columns, not a {type(item).__name__}.")
+            keys = tuple(map(str, item))
+            wanted = assign(keys)
+            for at, value in enumerate(item.values()):
+                (row.cells if at in wanted else row.extra)[wanted.get(at, keys[at])] = value
+            if not all(name in row.cells for name in columns.required):
+                raise ValueError(columns.lack(keys))
+        except ValueError as error:
+            row = replace(row, problem=str(error))
+        yield row
+
+
+def _transposed(lists: Mapping[str, Any]) -> list[dict[str, Any]]:
+    lengths = {len(each) if isinstance(each, list | tuple) else None for each in lists.values()}
+    if None in lengths or len(lengths) > 1:
+        raise UsageError("rows is a list of dicts, or one dict of lists that are equally long.")
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+def _is_blank(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _text(value: Any) -> Any:
+    """A number as text. Anything else is left for `Request` to accept or refuse."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list | dict):
+        with suppress(TypeError, ValueError):
+            value = json.dumps(value, ensure_ascii=False)
+    return _SURROGATE.sub("\ufffd", str(_text(value)))
+
+
+def _list(value: Any) -> list[Any]:
+    """A list, also one that JSON or pandas has spelled out in a cell. Else a list of one."""
+    if isinstance(value, str) and re.match(r"""\[\s*["'{\]]""", value):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return list(parse(value))
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _reference(value: Any) -> Any:
+    parts = [_text(each) for each in _list(value) if not _is_blank(each)]
+    if all(isinstance(each, str) for each in parts):
+        return "\n\n".join(parts) or None
+    return value
+
+
+def _label(value: object) -> Label | None:
+    if value is None:
+        return None
+    # Spreadsheets and pandas write a 1 as 1.0 or 1,00.
+    word = re.sub(r"[.,]0+$", "", str(value).strip().casefold())
+    if word not in _LABELS:
+        raise UsageError(
+            f"the label {excerpt(value)} is not known. Use adherent, drifted or abstained; "
+            "true, 1 and pass mean adherent, and false, 0 and fail mean drifted."
+        )
+    return _LABELS[word]

@@ -1,0 +1,95 @@
+"""Reading and building a model's messages."""
+
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
+
+from guardrails_gt._loop import Aside
+from guardrails_gt.types import Outcome
+
+Message = TypeVar("Message", bound=BaseMessage)
+
+MARK = "guardrails_gt"
+_FEEDBACK = "guardrails_gt_feedback"
+
+
+def fresh_id() -> str:
+    """LangGraph's `messages` mode drops a message whose id it has seen."""
+    return f"lc_{uuid4()}"
+
+
+def calls_tools(message: object) -> bool:
+    return isinstance(message, AIMessage) and bool(message.tool_calls or message.invalid_tool_calls)
+
+
+def text_of(message: BaseMessage) -> str:
+    """All that a user would read or hear. `.text` leaves out a refusal and an audio transcript."""
+    extras = message.additional_kwargs
+    refusals = (_refusal(block) for block in message.content if isinstance(block, dict))
+    parts = (
+        message.text,
+        *(() if isinstance(message.content, str) else refusals),
+        extras.get("refusal"),
+        (extras.get("audio") or {}).get("transcript"),
+    )
+    return "\n\n".join(str(part) for part in parts if part)
+
+
+def _refusal(block: dict[str, Any]) -> object:
+    inner = block.get("value") if block.get("type") == "non_standard" else block
+    return inner.get("refusal") if isinstance(inner, dict) else None
+
+
+def texts_to_check(text: str, *, with_tool_calls: bool) -> list[str]:
+    if not with_tool_calls:
+        return [text]
+    return [Aside(text)] if text.strip() else []
+
+
+def saying(message: Message, text: str, *, keep_tool_calls: bool = True) -> Message:
+    """A new message: metadata, reasoning and log-probabilities would all give the draft away."""
+    kept: dict[str, Any] = {"name": message.name}
+    if isinstance(message, AIMessage):
+        kept["usage_metadata"] = message.usage_metadata
+        if keep_tool_calls:
+            kept["tool_calls"] = message.tool_calls
+    if isinstance(message, AIMessageChunk):
+        kept["chunk_position"] = "last"
+    if hasattr(message, "role"):
+        kept["role"] = message.role
+    return type(message)(content=text, id=fresh_id(), **kept)
+
+
+def mark_of(outcome: Outcome) -> dict[str, Any]:
+    """It holds no text, since it travels with the message to the user and into checkpoints."""
+    result = outcome.result
+    note = {"action": outcome.action, "status": result.status, "score": result.score}
+    return {MARK: {**note, "check_id": result.id, "guard": outcome.guard}}
+
+
+def marked(message: Message, outcome: Outcome) -> Message:
+    metadata = message.response_metadata | mark_of(outcome)
+    return message.model_copy(update={"response_metadata": metadata})
+
+
+def as_chunk(message: BaseMessage) -> AIMessageChunk:
+    if isinstance(message, AIMessageChunk):
+        return message
+    shared = AIMessage.model_fields.keys() - {"type"}
+    fields = {name: value for name, value in message if name in shared}
+    return AIMessageChunk(**fields, chunk_position="last")
+
+
+def feedback_turns(draft: str, feedback: str) -> list[BaseMessage]:
+    """The draft goes in too, because some chat templates refuse two user turns in a row."""
+    ours = {_FEEDBACK: True}
+    return [
+        AIMessage(draft.strip() or "(no reply)", response_metadata=ours),
+        HumanMessage(feedback, response_metadata=ours),
+    ]
+
+
+def is_feedback(message: object) -> bool:
+    """A guard inside another must not take the outer one's feedback for the user's question."""
+    return isinstance(message, BaseMessage) and _FEEDBACK in message.response_metadata

@@ -1,0 +1,147 @@
+"""Where the response is in what a chain or function returns, and how to put another there."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+
+from guardrails_gt._loop import Irreplaceable, ReplyShape
+from guardrails_gt.errors import UsageError
+from guardrails_gt.integrations._langchain import messages
+from guardrails_gt.integrations._langchain.fields import Source, describe, fields_of, with_fields
+from guardrails_gt.integrations._langchain.rewriting import rewritten, without_draft
+from guardrails_gt.types import Outcome
+
+ANSWER_NAMES = (
+    *("answer", "response", "reply", "output", "result", "generation"),
+    *("text", "content", "message", "messages"),
+)
+_REMEDY = 'Name it with response_from="...", or give a callable that returns the text.'
+
+
+class Replies(ReplyShape[Any]):
+    """The replies of one call: text, a message, a conversation, or a record that holds one.
+
+    `given` names the input's fields, which a RAG chain hands back beside its answer. `draft` is
+    the text last read.
+    """
+
+    def __init__(self, source: Source, given: Collection[object] = ()) -> None:
+        self.source = source
+        self._given = given
+        self.draft = ""
+
+    def texts(self, reply: Any) -> Sequence[str]:
+        answer = self.answer(reply)
+        self.draft = text_of(answer)
+        last = answer[-1] if isinstance(answer, list) and answer else answer
+        return messages.texts_to_check(self.draft, with_tool_calls=messages.calls_tools(last))
+
+    def answer(self, reply: Any) -> str | BaseMessage | list[BaseMessage]:
+        """The part of the reply that is checked. Of a conversation, that is the model's turn."""
+        if callable(self.source):
+            return as_answer(self.source(reply), "What response_from returned")
+        if (name := self.answer_name(reply)) is not None:
+            return as_answer(fields_of(reply)[name], f"The reply's {name!r}")
+        if self.source is not None:
+            raise UsageError(
+                f"response_from={self.source!r} can't be found in the reply, {describe(reply)}. "
+                f"{_REMEDY}"
+            )
+        return as_answer(reply, "The reply")
+
+    def answer_name(self, reply: object) -> Any:
+        """The field that holds the answer, or None."""
+        fields = {} if isinstance(reply, BaseMessage) else fields_of(reply)
+        if self.source is not None:
+            return self.source if isinstance(self.source, str) and self.source in fields else None
+        likely = [name for name in ANSWER_NAMES if fields.get(name) is not None]
+        own = [name for name in fields if not self.is_source_material(name, fields[name])]
+        # With several, one would go out unchecked on a guess.
+        for names in ([name for name in likely if name in own], likely, own):
+            if names:
+                return names[0] if len(names) == 1 else None
+        return None
+
+    def is_source_material(self, name: object, value: object) -> bool:
+        """Whether a field holds what the model was given, and so nothing of a draft."""
+        documents = isinstance(value, list) and all(isinstance(each, Document) for each in value)
+        return name in self._given or name == "context" or (documents and bool(value))
+
+    def replaced(self, reply: Any, text: str) -> Any:
+        draft = text_of(self.answer(reply))
+        if callable(self.source):
+            changed = rewritten(reply, draft, text)
+            if text_of(self.answer(changed)).replace(text, "", 1).strip(_SEPARATORS):
+                raise Irreplaceable
+            return changed
+        if (name := self.answer_name(reply)) is None:
+            return _saying(reply, text)
+        fields = fields_of(reply)
+        others = {
+            other: without_draft(value, draft, text)
+            for other, value in fields.items()
+            if other != name and not self.is_source_material(other, value)
+        }
+        return with_fields(reply, {**others, name: _saying(fields[name], text)})
+
+    def marked(self, reply: Any, outcome: Outcome) -> Any:
+        if (name := self.answer_name(reply)) is None:
+            return _marked(reply, outcome)
+        answer = fields_of(reply)[name]
+        noted = _marked(answer, outcome)
+        return reply if noted is answer else with_fields(reply, {name: noted})
+
+
+_SEPARATORS = " \t\r\n.,:;-*#"
+
+
+def text_of(answer: str | BaseMessage | list[BaseMessage]) -> str:
+    if isinstance(answer, list):
+        return "\n\n".join(filter(None, map(messages.text_of, answer)))
+    return str(answer) if isinstance(answer, str) else messages.text_of(answer)
+
+
+def as_answer(value: object, what: str = "The reply") -> str | BaseMessage | list[BaseMessage]:
+    if isinstance(value, str | BaseMessage):
+        return value
+    if (conversation := _as_conversation(value)) is None:
+        raise UsageError(
+            f"{what} is {describe(value)}, so the text to check can't be told. {_REMEDY}"
+        )
+    turn = conversation[_start_of_turn(conversation) :]
+    return [message for message in turn if isinstance(message, AIMessage)]
+
+
+def _as_conversation(value: object) -> list[BaseMessage] | None:
+    if not isinstance(value, list) or not value or any(isinstance(each, str) for each in value):
+        return None
+    try:
+        conversation = convert_to_messages(value)
+    except (ValueError, NotImplementedError):
+        return None
+    return conversation if conversation[-1].type != "human" else None
+
+
+def _start_of_turn(conversation: list[BaseMessage]) -> int:
+    return max((at + 1 for at, each in enumerate(conversation) if each.type == "human"), default=0)
+
+
+def _saying(answer: Any, text: str) -> Any:
+    if isinstance(answer, str):
+        return text
+    if isinstance(answer, BaseMessage):
+        return messages.saying(answer, text)
+    earlier, last = answer[: _start_of_turn(convert_to_messages(answer))], answer[-1]
+    if isinstance(last, AIMessage):
+        return [*earlier, messages.saying(last, text)]
+    if isinstance(last, dict):
+        return [*earlier, {"role": "assistant", "content": text}]
+    return [*earlier, AIMessage(text, id=messages.fresh_id())]
+
+
+def _marked(answer: Any, outcome: Outcome) -> Any:
+    if isinstance(answer, list) and answer and isinstance(answer[-1], AIMessage):
+        return [*answer[:-1], messages.marked(answer[-1], outcome)]
+    return messages.marked(answer, outcome) if isinstance(answer, BaseMessage) else answer

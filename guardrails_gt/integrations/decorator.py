@@ -1,0 +1,233 @@
+"""`@guard`: functions, methods and generators, sync and async."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
+from contextlib import aclosing
+from types import MethodType
+from typing import Any, ParamSpec, TypeVar, cast
+
+from langchain_core.runnables import Runnable
+
+from guardrails_gt._check import Request
+from guardrails_gt._loop import Asked, Engine, GuardedCall
+from guardrails_gt.errors import UsageError
+from guardrails_gt.integrations._langchain.chunks import Yielded
+from guardrails_gt.integrations._langchain.curtain import Curtain
+from guardrails_gt.integrations._langchain.fields import Source, check_sources
+from guardrails_gt.integrations._langchain.questions import read_arguments, read_given
+from guardrails_gt.integrations._langchain.replies import Replies
+
+P = ParamSpec("P")
+Out = TypeVar("Out")
+
+_NOT_THE_QUESTION = ("self", "cls", "feedback")
+
+
+def wrap_function(
+    engine: Engine,
+    function: Callable[P, Out],
+    pin: Request,
+    question_from: Source,
+    response_from: Source,
+) -> Callable[P, Out]:
+    if isinstance(function, staticmethod | classmethod):
+        inner = wrap_function(engine, function.__func__, pin, question_from, response_from)
+        return type(function)(inner)  # type: ignore[return-value]
+    if isinstance(function, Runnable) or not callable(function):
+        raise UsageError(
+            f"@guard decorates a function, not a {type(function).__name__}. For a runnable, use "
+            "guard.wrap(runnable); to check a text, guard.check(text); to guard a tool, put @guard "
+            "below @tool."
+        )
+    check_sources(question_from=question_from, response_from=response_from)
+    signature = inspect.signature(function)
+    _check_parameters(signature, question_from, retries=engine.policy.retries)
+
+    def begin(*args: Any, **kwargs: Any) -> _Run:
+        run = _Run(function, signature, args, kwargs, response_from)
+        run.call = engine.begin(lambda: run.asked(question_from), pin)
+        return run
+
+    return cast(Callable[P, Out], functools.wraps(function)(_of_the_same_kind(function, begin)))
+
+
+def _check_parameters(signature: inspect.Signature, question_from: Source, retries: bool) -> None:
+    names = signature.parameters
+    if retries and "feedback" not in names:
+        raise UsageError(
+            "The policy retries, but the function can't be told what was wrong. Give it a "
+            "parameter `feedback: str | None = None` and pass that to the model, or use another "
+            "action than 'retry'."
+        )
+    if not isinstance(question_from, str) or question_from in names:
+        return
+    if not any(each.kind is each.VAR_KEYWORD for each in names.values()):
+        raise UsageError(
+            f"question_from={question_from!r} is not a parameter of the function, which has: "
+            f"{', '.join(names) or 'none'}. For a field of an argument, give a callable."
+        )
+
+
+def _of_the_same_kind(function: Any, begin: Callable[..., "_Run"]) -> Callable[..., Any]:
+    """Frameworks ask `inspect` how to call a function."""
+
+    def is_a(kind: Callable[[Any], bool]) -> bool:
+        return kind(function) or kind(type(function).__call__)
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return begin(*args, **kwargs).run()
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await begin(*args, **kwargs).arun()
+
+    def generator(*args: Any, **kwargs: Any) -> Iterator[Any]:
+        yield from begin(*args, **kwargs).stream()
+
+    async def async_generator(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        async with aclosing(begin(*args, **kwargs).astream()) as stream:
+            async for chunk in stream:
+                yield chunk
+
+    if is_a(inspect.isgeneratorfunction):
+        return _GeneratorFunction(generator, lambda *a, **k: begin(*a, **k).stream())
+    if is_a(inspect.isasyncgenfunction):
+        return _GeneratorFunction(async_generator, lambda *a, **k: begin(*a, **k).astream())
+    return coroutine if is_a(inspect.iscoroutinefunction) else plain
+
+
+class _GeneratorFunction(functools.partial[Any]):
+    """Begins its call at once, where a real generator function would wait for the first `next`.
+
+    By then a web framework has left the `guard.call` block. As a partial, it still passes for a
+    generator function.
+    """
+
+    _start: Callable[..., Any]
+
+    def __new__(cls, lazy: Callable[..., Any], start: Callable[..., Any]) -> Any:
+        self = super().__new__(cls, lazy)
+        self._start = start
+        return self
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._start(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str:
+        return str(vars(self)["__qualname__"])
+
+
+class _Run:
+    """One call of a decorated function."""
+
+    call: GuardedCall
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signature: inspect.Signature,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        response_from: Source,
+    ) -> None:
+        self._function = function
+        self._given = (args, kwargs)
+        self._bound = signature.bind_partial(*args, **kwargs)
+        named = self._bound.arguments
+        feedback = signature.parameters.get("feedback")
+        if feedback is not None and feedback.default is feedback.empty:
+            named.setdefault("feedback", None)
+        # A wrong call is the caller's `TypeError`, as it would be without the guard.
+        signature.bind(*self._bound.args, **self._bound.kwargs)
+        given = [*named, *(name for value in named.values() for name in _keys(value))]
+        self._replies = Replies(response_from, given)
+        self._unused: list[Any] = []
+
+    def asked(self, question_from: Source) -> Asked:
+        bound = self._bound.signature.bind(*self._bound.args, **self._bound.kwargs)
+        if isinstance(question_from, str):
+            bound.apply_defaults()
+        named: dict[str, Any] = {}
+        for name, value in bound.arguments.items():
+            if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                named |= value
+            elif name not in _NOT_THE_QUESTION or name == question_from:
+                named[name] = value
+        if callable(question_from):
+            args, kwargs = self._given
+            return read_given(question_from(*args, **kwargs), named)
+        return read_arguments(named, question_from)
+
+    @functools.cached_property
+    def _curtain(self) -> Curtain:
+        """A graph's node is handed its config as an argument, and may pass that to the model."""
+        named = self._bound.arguments
+        name = next((name for name, value in named.items() if _is_config(value)), None)
+        curtain = Curtain(self.call.policy, named[name] if name else None)
+        if name:
+            named[name] = curtain.config
+        return curtain
+
+    def _ask(self, feedback: str | None) -> Any:
+        if self._unused:
+            return self._unused.pop()
+        with self._curtain.behind():
+            if feedback is not None:
+                self._bound.apply_defaults()
+                self._bound.arguments["feedback"] = feedback
+            return self._function(*self._bound.args, **self._bound.kwargs)
+
+    async def _aask(self, feedback: str | None) -> Any:
+        with self._curtain.behind():
+            reply = self._ask(feedback)
+            return await reply if inspect.isawaitable(reply) else reply
+
+    def run(self) -> Any:
+        """Only its first reply shows whether a function returns a stream, as `chain.stream` does."""
+        self._unused.append(first := self._ask(None))
+        if inspect.isawaitable(first):
+            return self.arun()
+        if isinstance(first, Iterator | AsyncIterator):
+            return self.stream() if isinstance(first, Iterator) else self.astream()
+        reply = self.call.run(self._ask, self._replies)
+        if self._curtain.has_audience:
+            self._curtain.show(self._replies.answer(reply), last=True)
+        return reply
+
+    async def arun(self) -> Any:
+        self._unused.append(first := await self._aask(None))
+        if isinstance(first, AsyncIterator):
+            return self.astream()
+        reply = await self.call.arun(self._aask, self._replies)
+        if self._curtain.has_audience:
+            await self._curtain.ashow(self._replies.answer(reply), last=True)
+        return reply
+
+    def stream(self) -> Generator[Any, None, None]:
+        curtain, chunks = self._curtain, Yielded(self._replies)
+        approved = self.call.stream(lambda note: curtain.hidden(self._ask(note)), chunks, chunks)
+        yield from curtain.shown(approved, chunks.went_out)
+
+    async def astream(self) -> AsyncGenerator[Any, None]:
+        curtain, chunks = self._curtain, Yielded(self._replies)
+
+        async def ask(feedback: str | None) -> AsyncIterator[Any]:
+            async with aclosing(curtain.ahidden(await self._aask(feedback))) as stream:
+                async for chunk in stream:
+                    yield chunk
+
+        approved = self.call.astream(ask, chunks, chunks)
+        async with aclosing(curtain.ashown(approved, chunks.went_out)) as stream:
+            async for chunk in stream:
+                yield chunk
+
+
+def _keys(value: object) -> list[object]:
+    return list(value) if isinstance(value, dict) else []
+
+
+def _is_config(value: object) -> bool:
+    return isinstance(value, dict) and "callbacks" in value

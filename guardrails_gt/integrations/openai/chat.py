@@ -1,0 +1,151 @@
+"""Chat completions, whole and streamed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import deepcopy
+
+from openai.types.chat import ChatCompletion
+
+from guardrails_gt._loop import Asked
+from guardrails_gt.integrations.openai.api import (
+    Api,
+    Events,
+    Json,
+    Unreadable,
+    envelope,
+    objects,
+    server_sent,
+    text_parts,
+    to_judge,
+    wants_json,
+)
+from guardrails_gt.integrations.openai.questions import feedback_messages, read_messages
+
+
+class ChatApi(Api):
+    def __init__(self, request: Json) -> None:
+        self._messages = objects(request.get("messages"))
+        self._request = request
+        self.structured = wants_json(request.get("response_format"))
+
+    def asked(self) -> Asked:
+        return read_messages(self._messages)
+
+    def retry_with(self, feedback: str) -> Json:
+        return {"messages": [*self._request["messages"], *feedback_messages(feedback)]}
+
+    def events(self) -> Events:
+        one_text = not self.structured and self._request.get("n") in (None, 1)
+        return _Chunks(self, divisible=one_text)
+
+    def texts(self, reply: Json) -> Sequence[str]:
+        messages = [choice.get("message") for choice in objects(reply.get("choices"))]
+        if not messages or len(objects(messages)) < len(messages):
+            raise Unreadable("it has no choices with a message")
+        return [text for message in objects(messages) for text in self.said([message])]
+
+    def said(self, pieces: list[Json]) -> list[str]:
+        """The text of one choice, from its message or its deltas. None for a bare tool call."""
+        sounds = objects([piece.get("audio") for piece in pieces])
+        transcript = "".join(sound.get("transcript") or "" for sound in sounds)
+        if not transcript and any(sound.get("data") for sound in sounds):
+            raise Unreadable("its audio has no transcript")
+        written = [
+            "".join(text for piece in pieces for text in text_parts(piece.get(field)))
+            for field in ("content", "refusal")
+        ]
+        text = to_judge([*written, transcript], structured=self.structured)
+        calls = any(piece.get("tool_calls") or piece.get("function_call") for piece in pieces)
+        return [] if calls and not text.strip() else [text]
+
+    def replaced(self, reply: Json, text: str) -> Json:
+        choices = [
+            {"index": index, "message": self.message(text), "finish_reason": "stop"}
+            for index in range(len(reply["choices"]))
+        ]
+        return {**envelope(reply, ChatCompletion), "choices": choices}
+
+    def message(self, text: str) -> Json:
+        # A refusal is how the API itself answers where it has nothing that fits the schema.
+        field = "refusal" if self.structured else "content"
+        return {"role": "assistant", "content": None, field: text}
+
+
+class _Chunks(Events):
+    last_line = b"data: [DONE]\n\n"
+
+    def __init__(self, api: ChatApi, *, divisible: bool) -> None:
+        self._api = api
+        self._sent_id: object = None
+        self.divisible = divisible
+
+    def texts(self, reply: list[Json]) -> Sequence[str]:
+        choices = _deltas_by_choice(reply).values()
+        return [text for deltas in choices for text in self._api.said(deltas)]
+
+    def replaced(self, reply: list[Json], text: str) -> list[Json]:
+        # The last, because Azure opens with a chunk that has neither an id nor a model.
+        head = {**envelope(reply[-1], ChatCompletion), "usage": None}
+        chunks = [
+            {**head, "choices": [{"index": index, "delta": delta, "finish_reason": reason}]}
+            for delta, reason in ((self._api.message(text), None), ({}, "stop"))
+            for index in sorted(_deltas_by_choice(reply))
+        ]
+        usage = [chunk for chunk in reply if chunk.get("usage")][-1:]
+        for chunk in usage:
+            if chunk.get("choices"):
+                # This caller has not asked for a chunk without choices, and may not survive one.
+                chunks[-1]["usage"] = chunk["usage"]
+            else:
+                chunks.append({**head, "choices": [], "usage": chunk["usage"]})
+        return chunks
+
+    def text(self, chunk: Json) -> str | None:
+        choices = objects(chunk.get("choices"))
+        if not choices:
+            return ""
+        delta = choices[0].get("delta") or {}
+        content = delta.get("content") or ""
+        # Reasoning, audio and tool calls belong to the whole draft, so they wait for its verdict.
+        more = any(value for field, value in delta.items() if field not in ("role", "content"))
+        alone = len(choices) == 1 and not choices[0].get("index")
+        return content if alone and not more and isinstance(content, str) else None
+
+    def with_text(self, chunk: Json, text: str) -> Json:
+        choice = chunk["choices"][0]
+        return {**chunk, "choices": [{**choice, "delta": {**choice["delta"], "content": text}}]}
+
+    def cut(self, chunk: Json, at: int) -> tuple[Json, Json]:
+        """Logprobs spell out the whole chunk, so they go with the second half, like all else."""
+        choice = chunk["choices"][0]
+        text = choice["delta"]["content"]
+        first = {"index": 0, "delta": {**choice["delta"], "content": text[:at]}}
+        head = {**envelope(chunk, ChatCompletion), "usage": None}
+        return (
+            {**head, "choices": [{**first, "finish_reason": None}]},
+            {**chunk, "choices": [{**choice, "delta": {"content": text[at:]}}]},
+        )
+
+    def resumed(self, chunks: list[Json]) -> list[Json]:
+        continued = deepcopy(chunks)
+        for chunk in continued:
+            chunk["id"] = self._sent_id
+        # The SDK adds up deltas, and would make "assistantassistant" of a second role.
+        for delta in _deltas_by_choice(continued)[0]:
+            delta.pop("role", None)
+        return continued
+
+    def closes(self, event: Json) -> bool:
+        return all(choice.get("finish_reason") for choice in objects(event.get("choices")))
+
+    def send(self, event: Json) -> bytes:
+        self._sent_id = event.get("id")
+        return server_sent(event)
+
+
+def _deltas_by_choice(chunks: list[Json]) -> dict[int, list[Json]]:
+    deltas: dict[int, list[Json]] = defaultdict(list)
+    for chunk in chunks:
+        for choice in objects(chunk.get("choices")):
+            deltas[choice.get("index") or 0] += objects([choice.get("delta")])
+    return deltas

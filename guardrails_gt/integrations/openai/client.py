@@ -1,0 +1,65 @@
+"""Puts the guard into `request`, the one method that every HTTP route of the SDK calls."""
+
+import copy
+from typing import Any, TypeVar
+
+from openai import AsyncOpenAI, OpenAI
+
+from guardrails_gt._loop import Engine
+from guardrails_gt.errors import UsageError
+from guardrails_gt.integrations.openai.exchange import Exchange
+from guardrails_gt.integrations.openai.routes import Routes
+
+Client = TypeVar("Client", bound=OpenAI | AsyncOpenAI)
+
+
+def wrap_client(engine: Engine, client: Client) -> Client:
+    """A guarded copy of the client. Like any copy, it shares the original's connections."""
+    if not isinstance(client, OpenAI | AsyncOpenAI):
+        raise UsageError(
+            f"wrap_openai takes a client, such as OpenAI() or AsyncOpenAI(), not a "
+            f"{type(client).__name__}. For a LangChain model, use guard.wrap(model)."
+        )
+    guarded = client.copy()
+    guarded.__class__ = _guarded_class(engine, type(guarded))
+    return guarded  # type: ignore[return-value]
+
+
+def _guarded_class(engine: Engine, base: Any) -> Any:
+    """A subclass, so that it serves Azure's and Bedrock's clients and passes for one of them."""
+    routes = Routes(engine)
+
+    def request(self: Any, cast_to: Any, options: Any, **how: Any) -> Any:
+        api = routes.api_for(options)
+        if api is None:
+            return base.request(self, cast_to, options, **how)
+        exchange = Exchange(
+            engine, api, self, options, lambda each: base.request(self, cast_to, each, **how)
+        )
+        if isinstance(self, AsyncOpenAI):
+            return exchange.astream() if how.get("stream") else exchange.arun()
+        return exchange.stream() if how.get("stream") else exchange.run()
+
+    def unguarded(self: Any) -> Any:
+        plain = copy.copy(self)
+        plain.__class__ = base
+        return plain
+
+    def with_options(self: Any, **options: Any) -> Any:
+        copied = unguarded(self).copy(**options)
+        copied.__class__ = type(self)
+        return copied
+
+    def websocket_base_url(self: Any) -> Any:
+        # A WebSocket goes around `request`, but each one reads this before it connects.
+        routes.refuse("a WebSocket connection")
+        return unguarded(self).websocket_base_url
+
+    members = {
+        "request": request,
+        "copy": with_options,
+        "with_options": with_options,
+        "websocket_base_url": property(websocket_base_url),
+    }
+    # The SDK names the class in its User-Agent, which should not change.
+    return type(base.__name__, (base,), members)

@@ -1,0 +1,150 @@
+"""A streamed response, which says its text three times: in deltas, in items and in the whole."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from guardrails_gt.integrations.openai.api import (
+    Api,
+    Events,
+    Json,
+    objects,
+    server_sent,
+    text_parts,
+)
+
+_TEXT_DELTA = "response.output_text.delta"
+_DELTAS = (_TEXT_DELTA, "response.refusal.delta", "response.audio.transcript.delta")
+_OPENING = ("response.created", "response.queued", "response.in_progress")
+_CLOSING = ("response.completed", "response.incomplete", "response.failed")
+_ITEM_ADDED, _ITEM_DONE = "response.output_item.added", "response.output_item.done"
+_PART_ADDED = "response.content_part.added"
+_SEARCHES = ("file_search_call", "web_search_call")
+
+
+class ResponseEvents(Events):
+    def __init__(self, api: Api, *, divisible: bool) -> None:
+        self._api = api
+        self._sent: list[Json] = []
+        self.divisible = divisible
+
+    def texts(self, reply: list[Json]) -> Sequence[str]:
+        """One text, unless the three disagree: a caller may read any of them."""
+        whole = _whole(reply)
+        texts = list(self._api.texts(whole))
+        for output in (_finished_items(reply), _streamed_messages(reply)):
+            for text in self._api.texts({**whole, "output": output}):
+                if text.strip() and not any(text in other for other in texts):
+                    texts.append(text)
+        return texts
+
+    def replaced(self, reply: list[Json], text: str) -> list[Json]:
+        response = self._api.replaced(_whole(reply), text)
+        (message,) = response["output"]
+        (part,) = message["content"]
+        begun = {**response, "status": "in_progress", "output": [], "usage": None}
+        where = {"item_id": message["id"], "output_index": 0, "content_index": 0}
+        return [
+            {"type": "response.created", "response": begun},
+            {"type": "response.in_progress", "response": begun},
+            _item_event(_ITEM_ADDED, 0, {**message, "status": "in_progress", "content": []}),
+            {"type": _PART_ADDED, **where, "part": {**part, _text_field(part): ""}},
+            *_end_of_message(message, where, text),
+            {"type": "response.completed", "response": response},
+        ]
+
+    def text(self, chunk: Json) -> str | None:
+        """Only the first part of the first message streams: whatever ends it holds the rest."""
+        kind = str(chunk.get("type"))
+        if kind == _TEXT_DELTA:
+            return str(chunk.get("delta") or "")
+        item, part = chunk.get("item") or {}, chunk.get("part") or {}
+        blank = not (item.get("content") or item.get("summary") or text_parts([part]))
+        says_nothing = (
+            (kind in _OPENING and not (chunk.get("response") or {}).get("output"))
+            or (kind == _PART_ADDED and blank)
+            or (kind == _ITEM_ADDED and item.get("type") == "message" and blank)
+            or (item.get("type") in ("reasoning", *_SEARCHES) and blank)
+            or any(search in kind for search in _SEARCHES)
+        )
+        return "" if says_nothing else None
+
+    def with_text(self, chunk: Json, text: str) -> Json:
+        return {**chunk, "delta": text}
+
+    def cut(self, chunk: Json, at: int) -> tuple[Json, Json]:
+        """Logprobs spell out the whole delta, so they go with its second half."""
+        head, tail = super().cut(chunk, at)
+        return {**head, "logprobs": []}, tail
+
+    def resumed(self, chunks: list[Json]) -> list[Json]:
+        """Finish the message that has begun. The SDK rejects a stream in which an id changes."""
+        deltas = [event for event in self._sent if event.get("type") == _TEXT_DELTA]
+        sent = "".join(event["delta"] for event in deltas)
+        where = {name: deltas[0].get(name) for name in ("item_id", "output_index", "content_index")}
+        new = _whole(chunks)
+        messages = [item for item in new["output"] if item.get("type") == "message"]
+        said = "\n\n".join(text for item in messages for text in text_parts(item.get("content")))
+        rest = said.removeprefix(sent) if said.startswith(sent) or not said else f"\n\n{said}"
+        part = {"type": "output_text", "text": sent + rest, "annotations": [], "logprobs": []}
+        message = {"type": "message", "id": where["item_id"], "role": "assistant"}
+        message |= {"status": "completed", "content": [part]}
+
+        events = list(_end_of_message(message, where, rest))
+        output = [*_finished_items(self._sent), message]
+        for item in new["output"]:
+            if item.get("type") != "message":
+                events += [
+                    _item_event(kind, len(output), item) for kind in (_ITEM_ADDED, _ITEM_DONE)
+                ]
+                output.append(item)
+        response = {**new, "id": _whole(self._sent).get("id"), "output": output}
+        return events + [{**event, "response": response} for event in chunks if self.closes(event)]
+
+    def closes(self, event: Json) -> bool:
+        return event.get("type") in _CLOSING
+
+    def send(self, event: Json) -> bytes:
+        numbered = {**event, "sequence_number": len(self._sent)}
+        self._sent.append(event)
+        return server_sent(numbered, event.get("type"))
+
+
+def _whole(events: list[Json]) -> Json:
+    """The response as the last event gives it, or as far as it got where the stream broke off."""
+    snapshots = objects([event.get("response") for event in events])
+    response = snapshots[-1] if snapshots else {}
+    output = objects(response.get("output")) or _finished_items(events)
+    if not any(item.get("type") == "message" for item in output):
+        output = output + _streamed_messages(events)
+    return {**response, "output": output}
+
+
+def _finished_items(events: list[Json]) -> list[Json]:
+    return objects([event.get("item") for event in events if event.get("type") == _ITEM_DONE])
+
+
+def _streamed_messages(events: list[Json]) -> list[Json]:
+    parts = defaultdict(list)
+    for event in events:
+        if event.get("type") in _DELTAS:
+            place = (event["type"], event.get("output_index"), event.get("content_index"))
+            parts[place].append(event.get("delta") or "")
+    return [{"type": "message", "content": "".join(deltas)} for deltas in parts.values()]
+
+
+def _item_event(kind: str, index: int, item: Json) -> Json:
+    return {"type": kind, "output_index": index, "item": item}
+
+
+def _text_field(part: Json) -> str:
+    return "refusal" if part["type"] == "refusal" else "text"
+
+
+def _end_of_message(message: Json, where: Json, delta: str) -> Iterator[Json]:
+    (part,) = message["content"]
+    kind, field = part["type"], _text_field(part)
+    logprobs: Json = {"logprobs": []} if field == "text" else {}
+    yield {"type": f"response.{kind}.delta", **where, "delta": delta, **logprobs}
+    yield {"type": f"response.{kind}.done", **where, field: part[field], **logprobs}
+    yield {"type": "response.content_part.done", **where, "part": part}
+    yield _item_event(_ITEM_DONE, where["output_index"], message)

@@ -1,0 +1,86 @@
+"""The Responses API."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from uuid import uuid4
+
+from openai.types.responses import Response
+
+from guardrails_gt._loop import Asked
+from guardrails_gt.errors import UsageError
+from guardrails_gt.integrations.openai.api import (
+    Api,
+    Events,
+    Json,
+    Unreadable,
+    envelope,
+    objects,
+    text_parts,
+    to_judge,
+    wants_json,
+)
+from guardrails_gt.integrations.openai.questions import (
+    RecentQuestions,
+    feedback_messages,
+    read_messages,
+)
+from guardrails_gt.integrations.openai.response_events import ResponseEvents
+
+
+class ResponsesApi(Api):
+    def __init__(self, request: Json, recent: RecentQuestions) -> None:
+        given, conversation, text = map(request.get, ("input", "conversation", "text"))
+        self._input = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        self._conversation = (
+            conversation.get("id") if isinstance(conversation, Mapping) else conversation
+        )
+        self._structured = isinstance(text, Mapping) and wants_json(text.get("format"))
+        self._recent = recent
+        held_under = self._conversation or request.get("previous_response_id")
+        self._earlier = recent.recall(str(held_under)) if held_under else []
+
+    def asked(self) -> Asked:
+        return read_messages(objects(self._input), self._earlier)
+
+    def retry_with(self, feedback: str) -> Json:
+        # Not in `instructions`: a response repeats those, and feedback quotes the draft.
+        if self._conversation:
+            # The server has added the input and the draft to the conversation already.
+            return {"input": feedback_messages(feedback, after_the_draft=True)}
+        return {"input": [*(self._input or ()), *feedback_messages(feedback)]}
+
+    def events(self) -> Events:
+        return ResponseEvents(self, divisible=not self._structured)
+
+    def texts(self, reply: Json) -> Sequence[str]:
+        if not isinstance(reply.get("output"), list):
+            raise Unreadable("it has no output")
+        self._remember(reply)
+        # Reasoning is in a field of its own; any other item with text in it may be shown.
+        items = [item for item in objects(reply["output"]) if item.get("type") != "reasoning"]
+        parts = [text for item in items for text in text_parts(item.get("content"))]
+        text = to_judge(parts, structured=self._structured)
+        calls = any(item.get("type") != "message" for item in items)
+        return [] if (calls or reply.get("error")) and not text.strip() else [text]
+
+    def _remember(self, reply: Json) -> None:
+        """Any reply that the caller may get is read here, and the next request may name it."""
+        with suppress(UsageError):
+            self._recent.remember(str(self._conversation or reply.get("id")), self.asked())
+
+    def replaced(self, reply: Json, text: str) -> Json:
+        # A refusal is how the API itself answers where it has nothing that fits the schema.
+        part = (
+            {"type": "refusal", "refusal": text}
+            if self._structured
+            else {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+        )
+        # Sent back as input, the draft's id would stand for the draft that the server has stored.
+        message = {"type": "message", "id": f"msg_{uuid4().hex}", "role": "assistant"}
+        return {
+            **envelope(reply, Response),
+            "status": "completed",
+            "error": None,
+            "incomplete_details": None,
+            "output": [{**message, "status": "completed", "content": [part]}],
+        }

@@ -1,0 +1,167 @@
+"""Figures with the words around them, which tell what each is a figure of."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from guardrails_gt.text.figures import Figure
+from guardrails_gt.text.figures.compare import offered_keys, wanted_keys
+from guardrails_gt.text.figures.scan import as_shown, plain_figures
+from guardrails_gt.text.segments import Segment, split_segments
+from guardrails_gt.text.words import NEGATION, content_words
+
+Bound = Literal["", "most", "least"]
+
+_NEARBY = 24
+_REACH = 80
+_PAUSE = re.compile(r"[,;()—]| [-–] |\b(?:but|so|because|since|while|whereas)\b")
+_AT_MOST = re.compile(
+    r"\b(?:within|up to|at most|(?:no|not) (?:more|later|longer) than|(?:less|fewer) than|under|"
+    r"below|max(?:imum)?(?: \w+)?(?: of| is)?|(?:capped|tops out) at|limit(?:ed)? (?:to|of|is)|"
+    r"before|by|until|as (?:much|many|long) as)(?: the)?(?: first| last)? $"
+)
+_AT_LEAST = re.compile(
+    r"\b(?:at least|(?:no|not) (?:less|fewer|earlier) than|(?:more|longer|older) than|over|above|"
+    r"after|beyond|past|exceed\w*|min(?:imum)?(?: \w+)?(?: of| is)?|from|start\w* at)(?: the)? $"
+)
+_OR_LESS = re.compile(r"(?: \w+)? (?:or|and) (?:less|fewer|under|younger|below)| max")
+_OR_MORE = re.compile(r"\+|(?: \w+)? (?:or|and) (?:more|over|older|above|up|longer)| minimum")
+_ABOUT = re.compile(
+    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|close to|some|circa|"
+    r"(?:just|a little|a bit|slightly|well) (?:over|under|more than|less than)) |~ ?)$"
+)
+_RATE = re.compile(
+    r"(?: [a-z]+){0,2}?(?: ?/ ?| (?:a|an|per|(?:for )?each|(?:for )?every) )"
+    r"(?:calendar |extra |additional |single )?([a-z]+)| (each|apiece|\w+ly)\b"
+)
+_PERIODS = {"mo": "month", "yr": "year", "annum": "year", "annually": "year", "hr": "hour"}
+_PERIODS |= {"daily": "day", "apiece": "each"}
+_PERIODS |= {f"{period}ly": period for period in ("hour", "night", "week", "month", "year")}
+_NOUN = re.compile(r"(?:[ -](?!(?:of|to|in|on|at|for|or|and|is|are|a|per|if)\b)[a-z]+){1,2}")
+_BOUND_IN_THE_NEGATIVE = re.compile(r"\b(?:no|not) (?:more|less|fewer|later|earlier|longer) than")
+_CONTRAST = re.compile(r"\b(?:instead of|rather than|as opposed to|unlike)\b")
+
+
+@dataclass(frozen=True, eq=False)
+class Mention:
+    """A figure in its sentence. The figure's span is in `segment.text`.
+
+    `near` holds the stems of its own phrase, `words` those of its clause, and `topic` those of its
+    sentence and of the heading above. `nouns` is what it counts and `rate` what it is paid per.
+    """
+
+    figure: Figure
+    segment: Segment
+    source: int
+    before: str
+    after: str
+    near: frozenset[str]
+    words: frozenset[str]
+    topic: frozenset[str]
+    nouns: frozenset[str]
+    rate: str
+    bound: Bound
+    hedged: bool
+    negated: bool
+
+
+def read_mentions(segment: Segment, source: int = 0) -> Iterator[Mention]:
+    """The figures of one segment."""
+    figures = plain_figures(segment.text)
+    if not figures:
+        return
+    text = "".join(each.lower()[0] for each in segment.text)
+    edges = [0, *(edge for figure in figures for edge in figure.span), len(text)]
+    gaps = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    words = frozenset(content_words(" ".join(gaps)))
+    topic = words.union(content_words(f"{segment.lead} {segment.sentence}"))
+    for figure, left, right in zip(figures, gaps, gaps[1:], strict=False):
+        start, end = figure.span
+        before = _PAUSE.split(text[max(0, start - _REACH) : start])[-1]
+        after = _PAUSE.split(text[end : end + _REACH])[0]
+        near = content_words(_PAUSE.split(left)[-1])[-4:] + content_words(_PAUSE.split(right)[0])[:3]
+        phrase = _BOUND_IN_THE_NEGATIVE.sub("", f"{before} {after}")
+        noun = _NOUN.match(right)
+        yield Mention(
+            figure,
+            segment,
+            source,
+            before,
+            after,
+            frozenset(near),
+            words,
+            topic,
+            nouns=frozenset(content_words(noun[0]) if noun else ()),
+            rate=_rate(right),
+            bound=_bound(before[-30:], after),
+            hedged=bool(_ABOUT.search(before[-30:])) or after.startswith((" or so", "-ish")),
+            negated=bool(NEGATION.search(phrase) or _CONTRAST.search(before)),
+        )
+
+
+def _rate(after: str) -> str:
+    mark = _RATE.match(after)
+    if mark is None or (mark[2] and mark[2] != "each" and mark[2] not in _PERIODS):
+        return ""
+    word = mark[1] or mark[2]
+    return _PERIODS.get(word, word)
+
+
+def _bound(before: str, after: str) -> Bound:
+    most, least = _AT_MOST.search(before), _AT_LEAST.search(before)
+    if most and least:
+        return "most" if most.start() < least.start() else "least"
+    if most or _OR_LESS.match(after):
+        return "most"
+    return "least" if least or _OR_MORE.match(after) else ""
+
+
+class Mentions:
+    """The figures of some texts, indexed so that a look-up takes as long in a long text."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self.all = [
+            mention
+            for source, text in enumerate(texts)
+            for segment in split_segments(as_shown(text))
+            for mention in read_mentions(segment, source)
+        ]
+        self.words = frozenset(word for text in texts for word in content_words(text))
+        self._by_key: dict[Hashable, list[Mention]] = defaultdict(list)
+        self._by_word: dict[str, list[Mention]] = defaultdict(list)
+        for mention in self.all:
+            for key in set(offered_keys(mention.figure)):
+                self._by_key[key].append(mention)
+            for word in (*mention.topic, mention.figure.kind.upper()):
+                self._by_word[word].append(mention)
+
+    def holds(self, figure: Figure) -> bool:
+        """Whether the texts give this figure, in these words or others."""
+        return all(any(key in self._by_key for key in keys) for keys in wanted_keys(figure))
+
+    def holders(self, figure: Figure) -> list[Mention] | None:
+        """Where they give it, or None if in too many places to tell them apart."""
+        lists = [self._by_key.get(key, []) for keys in wanted_keys(figure) for key in keys]
+        return None if sum(map(len, lists)) > _NEARBY else [m for each in lists for m in each]
+
+    def nearby(self, said: Sequence[Mention]) -> list[Mention]:
+        """The mentions that share the most, and the rarest, words with those of a segment."""
+        if len(self.all) <= _NEARBY // 2:
+            return self.all
+        weights: Counter[Mention] = Counter()
+        for word in sorted({*said[0].topic, *(each.figure.kind.upper() for each in said)}):
+            found = self._by_word.get(word, [])
+            for mention in found[:_NEARBY]:
+                weights[mention] += 1 + 1000 // len(found)
+        weights.update(dict.fromkeys(self.all[:_NEARBY], 0))
+        return [mention for mention, _ in weights.most_common(_NEARBY)]
+
+
+@lru_cache(maxsize=16)
+def mentions_in(texts: tuple[str, ...]) -> Mentions:
+    """Every claim of a response asks for the same sources, so they are read once."""
+    return Mentions(texts)
