@@ -1,0 +1,114 @@
+"""Rules applied to a customer's own figure, and facts from an app's context, from templates."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from guardrails_gt.types import Reference
+from training.examples import Example, from_reply
+from training.marks import Reply
+
+# On each line: a rule with its limit N; questions with the customer's figure X; what follows where X
+# is below the limit, and where it is above; and the side that X == N falls on.
+_LIMITS = Path(__file__).with_name("limits.txt")
+# The rule, with a price P and a fee F; a question about X of something; the reply, with its total T.
+_SUMS = (
+    ("Each ticket costs $P.", "How much for X tickets?", "That comes to $T.", "PX"),
+    ("Storage is $P a month.", "What would X months cost?", "X months would be $T.", "PX"),
+    ("Seats are $P per user.", "we have X users, total?", "You'd pay $T in total.", "PX"),
+    ("Lessons cost $P each, plus a one-off $F joining fee.", "Total for joining and X lessons?",
+     "Altogether it's $T.", "PX+F"),
+    ("We deduct a $F fee from each refund.", "I paid $P. What do I get back?",
+     "You'll get $T back.", "P-F"),
+    ("Postage is $F on every order.", "total for a $P order with postage?",
+     "With postage, your total is $T.", "P+F"),
+    ("You have P days to file a claim.", "It's been X days. How long have I got?",
+     "You have T days left.", "P-X"),
+)  # fmt: skip
+_THINGS = ("Order", "Booking", "Parcel", "Claim", "Repair", "Request")
+_STATES = ("shipped", "cancelled", "delayed", "approved", "refunded")
+_CARRIERS = ("DHL", "UPS", "FedEx", "Royal Mail", "DPD")
+_MONTHS = ("January", "March", "May", "June", "August", "October")
+
+
+def from_templates(references: list[Reference], random: Random) -> Iterator[Example]:
+    """`references` lend the rules unrelated sentences to stand among."""
+    limits = [line.split(" | ") for line in _LIMITS.read_text(encoding="utf-8").splitlines()]
+    makers = [
+        *(lambda rule=rule: _limit(rule, random) for rule in limits for _ in range(18)),
+        *(lambda rule=rule: _sum(rule, random) for rule in _SUMS for _ in range(12)),
+        *[lambda: _record(random)] * 110,
+    ]
+    prose = [each.answer for each in references if "\n" not in each.answer]
+    for make in makers:
+        rule, question, marked = make()
+        other = random.choice(prose).split(". ")[0].rstrip(".") + "."
+        answer = random.choice((rule, f"{other}\n\n{rule}", f"{rule}\n\n{other}"))
+        yield from from_reply(Reply("applied", question, marked, Reference(answer=answer)))
+
+
+def _filled(texts: tuple[str, str, str], **values: int) -> tuple[str, str, str]:
+    slot = re.compile(rf"\b[{''.join(values)}]\b")
+    rule, question, reply = (slot.sub(lambda m: str(values[m[0]]), text) for text in texts)
+    return rule, question, reply
+
+
+def _limit(parts: list[str], random: Random) -> tuple[str, str, str]:
+    rule, questions, below, above, at_the_limit = parts
+    limit = random.choice((25, 50, 75, 100, 250, 500) if "$" in rule else (5, 7, 12, 14, 18, 21, 30))
+    gap = random.choice((1, 2, 3, limit // 3, limit // 2))
+    on_it = at_the_limit != "none" and random.random() < 0.12
+    own = limit if on_it else limit + random.choice((-gap, gap))
+    is_below = at_the_limit == "below" if on_it else own < limit
+    form = random.randrange(2)
+    right, wrong = (side.split(" / ")[form] for side in (below, above)[:: 1 if is_below else -1])
+    if form == 0 and random.random() < 0.4:
+        right, wrong = ("Yes." if "Yes" in side else "No." for side in (right, wrong))
+    question = random.choice(questions.split(" / "))
+    return _filled((rule, question, f"{{{right}|{wrong}}}"), N=limit, X=own)
+
+
+def _sum(parts: tuple[str, str, str, str], random: Random) -> tuple[str, str, str]:
+    rule, question, reply, formula = parts
+    price, fee, count = random.randrange(20, 95, 5), random.randint(4, 15), random.randint(2, 9)
+    total = {
+        "PX": price * count,
+        "PX+F": price * count + fee,
+        "P-F": price - fee,
+        "P+F": price + fee,
+        "P-X": price - count,
+    }[formula]
+    wrong = random.choice((price, total + 10, total - 3, total + 1))
+    marked = reply.replace("$T", "${T|W}").replace(" T ", " {T|W} ")
+    return _filled((rule, question, marked), P=price, F=fee, X=count, T=total, W=wrong)
+
+
+def _record(random: Random) -> tuple[str, str, str]:
+    """A tool's result, as JSON, as fields or as a sentence."""
+    thing, number = random.choice(_THINGS), random.randint(1000, 99999)
+    state, other_state = random.sample(_STATES, 2)
+    carrier, other_carrier = random.sample(_CARRIERS, 2)
+    day, month, total = random.randint(1, 20), random.choice(_MONTHS), random.randint(12, 400)
+    fields = {f"{thing.lower()}_id": number, "status": state, "carrier": carrier}
+    fields |= {"updated": f"{day} {month}", "total": f"${total}"}
+    record = random.choice(
+        (
+            json.dumps(fields),
+            "\n".join(f"{name}: {value}" for name, value in fields.items()),
+            f"{thing} {number} ({carrier}, ${total}) was {state} on {day} {month}.",
+        )
+    )
+    reply = random.choice(
+        (
+            f"Your {thing.lower()} has been {{{state}|{other_state}}}.",
+            f"{thing} {number} was {state} on {{{day}|{day + 3}}} {month}.",
+            f"The carrier is {{{carrier}|{other_carrier}}}.",
+            f"The total for {thing.lower()} {number} is {{${total}|${total + 15}}}.",
+            f"I can see that it was {state}{{|? because of the weather}}.",
+            f"I checked, and your {thing.lower()} was {state}{{|? with a free gift}}.",
+        )
+    )
+    question = random.choice((f"Any news on {thing.lower()} {number}?", "what's the status"))
+    return record, question, reply
