@@ -13,16 +13,23 @@ from guardrails_gt.judges.local.weights import HEADS, MAX_TOKENS, WIDTH, Linear,
 
 RANK = 16
 MOST_TAGS = 32
+_FAST = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    """A product in 16 bits where the CPU has them: the 32-bit ones took half of a run's time."""
+    return (left.to(_FAST) @ right.to(_FAST)).float()
 
 
 def _quantised(rows: Tensor) -> tuple[Tensor, Tensor]:
-    steps = rows.abs().amax(1, keepdim=True).clamp_(min=1e-20) / 127
+    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+    steps = largest.clamp_(min=1e-20) / 127
     return (rows / steps).round_().to(torch.int8), steps
 
 
 def _product(rows: Tensor, levels: Tensor, steps: Tensor) -> Tensor:
     row_levels, row_steps = _quantised(rows)
-    return (torch._int_mm(row_levels, levels.T) * row_steps).mul_(steps)
+    return torch._int_mm(row_levels, levels.T).float().mul_(row_steps).mul_(steps)
 
 
 class _FrozenProduct(torch.autograd.Function):
@@ -32,7 +39,7 @@ class _FrozenProduct(torch.autograd.Function):
     def forward(context: Any, rows: Tensor, layer: "AdaptedLinear") -> Tensor:
         context.layer = layer
         rough = _product(rows * layer.shrink, *layer.forwards).add_(layer.bias)
-        return rough.addmm_(rows[:, layer.large], layer.weight[:, layer.large].T)
+        return rough.addmm_(rows[:, layer.large], layer.large_weight)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
@@ -58,6 +65,7 @@ class AdaptedLinear(nn.Module):
         """Set aside the largest inputs, and even out the rest as SmoothQuant does."""
         heaviest = self.weight.abs().amax(0)
         self.large = (self.largest * heaviest.sqrt()).topk(len(heaviest) // 96).indices
+        self.large_weight = self.weight[:, self.large].T.contiguous()
         usual = self.largest.clamp(min=self.largest.median() / 2)
         # The wide inputs are mostly near zero, so their weights need the precision more.
         sizes = usual**0.3 if len(usual) > WIDTH else usual**0.6 / heaviest**0.4
@@ -76,7 +84,7 @@ class AdaptedLinear(nn.Module):
         else:
             outputs = _FrozenProduct.apply(rows, self)
         if self.tuned:
-            outputs = outputs.addmm_(rows @ self.down.T, self.up.T)
+            outputs += rows.to(_FAST) @ self.down.T.to(_FAST) @ self.up.T.to(_FAST)
         return outputs.unflatten(0, inputs.shape[:-1])
 
 
@@ -87,7 +95,7 @@ def _norm(states: Tensor, norm: Linear) -> Tensor:
 
 def _by_distance(tokens: Tensor, table: Tensor) -> Tensor:
     heads, batch, length, _ = tokens.shape
-    products = tokens.flatten(1, 2) @ table.unflatten(1, (HEADS, -1)).permute(1, 2, 0)
+    products = tokens.flatten(1, 2) @ table.to(_FAST).unflatten(1, (HEADS, -1)).permute(1, 2, 0)
     flat = products.view(heads, batch, -1)[..., length - 1 : -1]
     return flat.unflatten(2, (length, -1))[..., :length]
 
@@ -106,7 +114,7 @@ class Layer(nn.Module):
     def forward(self, states: Tensor, padding: Tensor) -> Tensor:
         batch, length, _ = states.shape
         stacked = self.attend(states).view(batch, length, 3, HEADS, -1)
-        query, key, value = stacked.permute(2, 3, 0, 1, 4).contiguous()
+        query, key, value = stacked.to(_FAST).permute(2, 3, 0, 1, 4).contiguous()
         near = slice(MAX_TOKENS - length, MAX_TOKENS + length)
         table = self.by_distance[near]
         if self.attend.tuned:
@@ -114,13 +122,13 @@ class Layer(nn.Module):
                 table + self.distances[near] @ self.attend.down.T @ self.attend.up[: 2 * WIDTH].T
             )
         distance_queries, distance_keys = table.chunk(2, dim=1)
-        scores = query @ key.mT
+        scores = _times(query, key.mT)
         scores += _by_distance(query, distance_keys)
         scores += _by_distance(key, distance_queries.flip(0).roll(-1, 0)).mT
         scores = scores.mul_(shape.ATTENTION_SCALE).add_(padding[:, None, :])
         if self.last:
             scores, states = scores[:, :, :1], states[:, :1]
-        attended = (scores.softmax(-1) @ value).permute(1, 2, 0, 3).flatten(2)
+        attended = _times(scores.softmax(-1), value).permute(1, 2, 0, 3).flatten(2)
         states = _norm(states + self.mix(attended), self.norms[0])
         return _norm(states + self.narrow(functional.gelu(self.widen(states))), self.norms[1])
 
