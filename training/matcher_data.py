@@ -1,16 +1,15 @@
 """The businesses that the matcher is fitted on, with their customers' questions."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from guardrails_gt.types import Reference
+from training import marks
 
 HERE = Path(__file__).parent
-_CHOICE = re.compile(r"\{([^{}|]*)\|\??([^{}|]*)\}")
 
 
 class Question(NamedTuple):
@@ -40,7 +39,7 @@ class Business:
 
 def read_businesses() -> list[Business]:
     """Those of training/data, with the questions of training/matching."""
-    businesses = {path.stem: _from_text(path) for path in sorted((HERE / "data").glob("*.txt"))}
+    businesses = {each.name: _from_marks(each) for each in marks.read_businesses()}
     for name, (id, text, *reply) in read_sections(HERE / "matching/queries.txt"):
         uncovered = Question(text, None, "near_miss", *reply)
         businesses[name].questions.append(uncovered if reply else Question(text, id, "query"))
@@ -70,18 +69,12 @@ def read_sections(path: Path) -> Iterator[tuple[str, list[str]]]:
             yield section, line.split(" | ")
 
 
-def _from_text(path: Path) -> Business:
-    business = Business(path.stem)
-    id = None
-    parts = re.split(r"^(===|---) (.*)\n", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
-    for mark, heading, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        name, _, question = heading.partition(" | ")
-        body = body.replace("[[", "").replace("]]", "").strip()
-        if mark == "---":
-            right, wrong = _CHOICE.sub(r"\1", body), _CHOICE.sub(r"\2", body)
-            business.questions.append(Question(question, id, name, right, wrong * (wrong != right)))
-        elif (id := None if name == "none" else name) is not None:
-            business.references.append(Reference(id=id, questions=(question,), answer=body))
+def _from_marks(marked: marks.Business) -> Business:
+    business = Business(marked.name, marked.references)
+    for reply in marked.replies:
+        wrong = next((version.text for version in reply.wrongs()), "")
+        id = reply.reference and reply.reference.id
+        business.questions.append(Question(reply.question, id, reply.kind, reply.right.text, wrong))
     return business
 
 

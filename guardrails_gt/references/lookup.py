@@ -1,31 +1,52 @@
 """What checks ask of a store. All of it is answered from this process's memory."""
 
+import os
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 
-import numpy as np
-
-from guardrails_gt._support import embedder
+from guardrails_gt._support import embedder, threads
 from guardrails_gt._support.database import Database
 from guardrails_gt._support.failures import FailureSignal
-from guardrails_gt.references.mirror import Mirror
+from guardrails_gt.references.catalog import Catalog
+from guardrails_gt.references.matching.entries import load_entries
+from guardrails_gt.references.matching.index import Index
+from guardrails_gt.references.matching.matcher import Matcher
+from guardrails_gt.references.mirror import PATIENCE_SECONDS, Mirror
 from guardrails_gt.types import Match, Reference, Turn
 
 
 class Lookup:
     def __init__(self, database: Database, failures: FailureSignal) -> None:
+        self._database = database
         self._mirror = Mirror(database, failures)
-        self._vectors: dict[Reference, np.ndarray] = {}
+        self._indexed: tuple[Catalog | None, Index] = None, Index()
+        self._writes = self._writes_indexed = 0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._process = os.getpid()
+        self._indexing = threading.Lock()
+        self._update: Future[None] | None = None
 
     def note_a_write(self) -> None:
         self._mirror.note_a_write()
+        self._writes += 1
 
     def warm(self, progress: Callable[[int], object] = lambda done: None) -> None:
         """Load the model, and embed what the cache lacks. `progress` counts references."""
         embedder.warm()
-        for reference in self._mirror.catalog().approved.values():
-            if reference not in self._vectors:
-                self._vectors[reference] = embedder.embed([*reference.questions, reference.answer])
-            progress(1)
+        if self._process != os.getpid():
+            self._start_afresh()
+        with self._indexing:
+            writes, catalog = self._writes, self._mirror.catalog()
+            indexed, index = self._indexed
+            if catalog is not indexed:
+                kept = {e.reference.id: e for e in index.entries.values() if _is_in(e.reference, catalog)}
+                new = [each for id, each in catalog.approved.items() if id not in kept]
+                entries = [*kept.values(), *load_entries(new, self._database, progress)]
+                self._indexed = catalog, Index(sorted(entries, key=lambda e: e.reference.id))
+            self._writes_indexed = writes
 
     def pinned(self, id: str, scope: str | None) -> Reference:
         """The version in force. Needs no model."""
@@ -40,22 +61,27 @@ class Lookup:
         return self._mirror.catalog().covers(scope)
 
     def nearest(self, question: str, scope: str | None, k: int) -> list[tuple[Reference, float]]:
-        self.warm()
-        query = embedder.embed([question])[0]
-        scored = [
-            (each, float((self._vectors[each] @ query).max()))
-            for each in self._mirror.catalog().approved.values()
-            if each.in_force and each.scope in (None, scope)
-        ]
-        return sorted(scored, key=lambda pair: (-pair[1], pair[0].scope is None))[:k]
+        return Matcher(self._index(), scope).nearest(question, k)
 
     def match(
         self, question: str, response: str, scope: str | None, history: Sequence[Turn]
     ) -> Match | None:
-        for text in filter(None, (question, response)):
-            for best, similarity in self.nearest(text, scope, 1):
-                if similarity >= 0.35:
-                    return Match(
-                        references=(best,), similarity=similarity, confident=similarity >= 0.5
-                    )
-        return None
+        return Matcher(self._index(), scope).match(question, response, history)
+
+    def _index(self) -> Index:
+        """This process's own changes are waited for. Another's may be a large import, so searches
+        go on with the last index while those are embedded."""
+        if self._process != os.getpid():
+            self._start_afresh()
+        if self._indexed[0] is None or self._writes != self._writes_indexed:
+            self.warm()
+        elif self._indexed[0] is not self._mirror.catalog():
+            if self._update is None or self._update.done():
+                self._update = threads.start(self.warm)
+            wait([self._update], PATIENCE_SECONDS)
+        return self._indexed[1]
+
+
+def _is_in(reference: Reference, catalog: Catalog) -> bool:
+    current = catalog.approved.get(reference.id)
+    return current is reference or current == reference

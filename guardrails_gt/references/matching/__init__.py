@@ -1,0 +1,1 @@
+"""Finding the references that a question asks for."""

@@ -1,0 +1,128 @@
+"""A reference with its vectors, and the database's cache of them."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from guardrails_gt._support import embedder
+from guardrails_gt._support.database import Database
+from guardrails_gt.errors import StoreError
+from guardrails_gt.references.tables import VECTORS, rows_with
+from guardrails_gt.text.segments import split_sentences
+from guardrails_gt.text.words import content_words
+from guardrails_gt.types import Reference
+
+logger = logging.getLogger("guardrails_gt")
+
+Vectors = NDArray[np.float32]
+
+# Raise it when `_texts` changes: cached vectors are then made anew.
+_METHOD = 1
+_MOST_PIECES = 48
+_REFERENCES_AT_ONCE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """`packed` has a row for each phrasing, one for the answer, and one for each of its pieces."""
+
+    reference: Reference
+    packed: NDArray[np.float16]
+
+    def rows(self) -> tuple[Vectors, Vectors]:
+        """The vectors of the phrasings, and those of the answer."""
+        vectors, count = self.packed.astype(np.float32), len(self.reference.questions)
+        return vectors[:count], vectors[count:]
+
+    @cached_property
+    def summary(self) -> NDArray[np.float16]:
+        """One vector for the whole reference."""
+        asked, answered = self.rows()
+        return unit(unit(asked.sum(0)) + answered[0]).astype(np.float16)
+
+    @cached_property
+    def asked_words(self) -> frozenset[str]:
+        return frozenset(content_words(" ".join(self.reference.questions)))
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return self.asked_words.union(content_words(self.reference.answer))
+
+
+def unit(vector: Vectors) -> Vectors:
+    return vector / np.float32(max(float(np.linalg.norm(vector)), 1e-9))
+
+
+def pieces_of(text: str, most: int) -> list[str]:
+    """Its sentences; of a long text, runs of them. None where it is one sentence."""
+    sentences = [sentence.text for sentence in split_sentences(text)]
+    if len(sentences) < 2:
+        return []
+    size = -(-len(sentences) // most)
+    return [" ".join(sentences[first : first + size]) for first in range(0, len(sentences), size)]
+
+
+def embed_references(references: Sequence[Reference]) -> list[Entry]:
+    texts = [_texts(reference) for reference in references]
+    vectors = embedder.embed([text for some in texts for text in some]).astype(np.float16)
+    parts = np.split(vectors, np.cumsum([len(some) for some in texts]))
+    return [Entry(reference, part) for reference, part in zip(references, parts, strict=False)]
+
+
+def load_entries(
+    references: Sequence[Reference], database: Database, progress: Callable[[int], object]
+) -> list[Entry]:
+    """Embeds only what the cache lacks. A database that is down or read-only costs only time."""
+    entries: list[Entry] = []
+    reads = writes = not database.in_memory
+    for first in range(0, len(references), _REFERENCES_AT_ONCE):
+        batch = [(_key(each), each) for each in references[first : first + _REFERENCES_AT_ONCE]]
+        cached = _read(database, [key for key, _ in batch]) if reads else None
+        reads = cached is not None
+        known = cached or {}
+        new = {key: reference for key, reference in batch if key not in known}
+        made = dict(zip(new, (e.packed for e in embed_references([*new.values()])), strict=True))
+        if made and reads and writes:
+            writes = _write(database, made)
+        entries.extend(Entry(each, made[key] if key in made else known[key]) for key, each in batch)
+        progress(len(batch))
+    return entries
+
+
+def _texts(reference: Reference) -> list[str]:
+    return [*reference.questions, reference.answer, *pieces_of(reference.answer, _MOST_PIECES)]
+
+
+def _key(reference: Reference) -> str:
+    content = [embedder.MODEL_KEY, _METHOD, reference.questions, reference.answer]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+def _read(database: Database, keys: list[str]) -> dict[str, NDArray[np.float16]] | None:
+    try:
+        with database.reading() as connection:
+            rows = [*rows_with(connection, sa.select(VECTORS), VECTORS.c.key, keys)]
+    except StoreError as error:
+        logger.info("%s Cached vectors are not read.", error)
+        return None
+    return {key: np.frombuffer(data, "<f2").reshape(-1, embedder.DIMENSIONS) for key, data in rows}
+
+
+def _write(database: Database, vectors: dict[str, NDArray[np.float16]]) -> bool:
+    rows = [{"key": key, "vectors": each.astype("<f2").tobytes()} for key, each in vectors.items()]
+    try:
+        with database.writing() as connection:
+            # Another process may have cached the same ones meanwhile.
+            connection.execute(VECTORS.delete().where(VECTORS.c.key.in_(vectors)))
+            connection.execute(VECTORS.insert(), rows)
+    except StoreError as error:
+        logger.info("%s Vectors are not cached.", error)
+        return False
+    return True

@@ -1,0 +1,145 @@
+"""How well each candidate fits a question and a response. `training.matcher` fits the weights."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from guardrails_gt._support import embedder
+from guardrails_gt.references.matching.entries import Entry, Vectors, pieces_of, unit
+from guardrails_gt.text.words import content_words
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+_MOST_PIECES = 8
+# The start and the end of a longer text say what it is about, and the rest only costs time.
+_MOST_CHARACTERS = 4_000
+_LOOK_ALIKE = 0.62
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A question or a response: the vector of the whole first, then those of its pieces."""
+
+    text: str
+    vectors: Vectors
+    words: frozenset[str]
+
+    @classmethod
+    def of(cls, text: str, *, in_pieces: bool = True) -> "Wording":
+        if len(text) > _MOST_CHARACTERS:
+            text = f"{text[: _MOST_CHARACTERS // 2]} {text[-_MOST_CHARACTERS // 2 :]}"
+        pieces = pieces_of(text, _MOST_PIECES) if in_pieces else []
+        return cls(text, embedder.embed([text, *pieces]), frozenset(content_words(text)))
+
+
+class Comparison:
+    """A question, and perhaps a response, beside a shortlist of references."""
+
+    def __init__(self, entries: Sequence[Entry], question: Wording, response: Wording | None):
+        self.entries = entries
+        self.question = question
+        self.response = response
+        self._holders = Counter(word for entry in entries for word in entry.words)
+        self._summaries = np.array([entry.summary for entry in entries], np.float32)
+        rows = [entry.rows() for entry in entries]
+        self.by_question = np.array(
+            [self._question_signals(e, *r) for e, r in zip(entries, rows, strict=True)]
+        )
+        self.by_both = self.by_question
+        if response:
+            more = [self._response_signals(response, e, *r) for e, r in zip(entries, rows, strict=True)]
+            self.by_both = np.hstack([self.by_question, more])
+
+    @property
+    def kind(self) -> str:
+        return "both" if self.response else "question"
+
+    def scores(self) -> Vectors:
+        return np.asarray(self.by_both @ weights()["rank"][self.kind], np.float32)
+
+    def best(self, leaning: Vectors | float = 0) -> int:
+        """The response helps to find the topic. It never chooses among look-alikes that the
+        question tells apart: plan A's price, given for plan B, is drift."""
+        best = int((self.scores() + leaning).argmax())
+        alone = self.by_question @ weights()["rank"]["question"] + leaning
+        rivals = [at for at in self.look_alikes(best) if self.names(at, not_in=best)]
+        return max([best, *rivals], key=lambda at: alone[at])
+
+    def look_alikes(self, at: int) -> list[int]:
+        near = np.flatnonzero(self.kinship(self.entries[at]) >= _LOOK_ALIKE)
+        return [int(other) for other in near if other != at]
+
+    def kinship(self, entry: Entry) -> Vectors:
+        return self._summaries @ entry.summary.astype(np.float32)
+
+    def names(self, at: int, *, not_in: int) -> bool:
+        """Whether the question has a word that sets one reference's question apart from another's."""
+        apart = self.entries[at].asked_words - self.entries[not_in].asked_words
+        return bool(apart & self.question.words)
+
+    def similarity(self, at: int) -> float:
+        """The cosine of the question and the nearest text of a reference."""
+        return min(float(self.by_question[at, :5].max()), 1.0)
+
+    def echo(self, at: int) -> float:
+        """The cosine of the response and the nearest text of a reference's answer."""
+        first = self.by_question.shape[1]
+        return float(self.by_both[at, first : first + 2].max()) if self.response else 0.0
+
+    def fit_signals(self, at: int) -> Vectors:
+        """The candidate's own signals, its lead over other topics, and how much there is to go by."""
+        scores, alike = self.scores(), self.look_alikes(at)
+        rest = [s for other, s in enumerate(scores) if other != at and other not in alike]
+        lead = min(scores[at] - max(rest, default=-np.inf), 6)
+        texts = [self.question, *([self.response] if self.response else [])]
+        sizes = [np.log1p(min(len(text.words), 20)) for text in texts]
+        return np.array([*self.by_both[at], lead, *sizes], np.float32)
+
+    def fit(self, at: int) -> float:
+        """The log-odds that this reference is the one that answers the question."""
+        *slopes, intercept = weights()["fit"][self.kind]
+        return float(self.fit_signals(at) @ slopes + intercept)
+
+    def _question_signals(self, entry: Entry, asked: Vectors, answered: Vectors) -> list[float]:
+        whole, words = self.question.vectors[0], self.question.words
+        to_answer = answered @ whole
+        return [
+            (asked @ whole).max(),
+            unit(asked.sum(0)) @ whole,
+            to_answer[0],
+            to_answer.max(),
+            (self.question.vectors @ entry.summary.astype(np.float32)).max(),
+            np.log1p(self._rarity(words & entry.asked_words)),
+            np.log1p(self._rarity(words & entry.words)),
+            self._rarity(words & entry.words) / (self._rarity(words) + 0.5),
+        ]
+
+    def _response_signals(
+        self, response: Wording, entry: Entry, asked: Vectors, answered: Vectors
+    ) -> list[float]:
+        to_answer = answered @ response.vectors[0]
+        # What the response adds to the question says more than what it echoes.
+        added = response.words - self.question.words
+        held = self._rarity(added & entry.words)
+        return [
+            to_answer[0],
+            to_answer.max(),
+            (asked @ response.vectors[0]).max(),
+            np.log1p(held),
+            held / (self._rarity(added) + 0.5),
+            np.log1p(len(added - entry.words)),
+        ]
+
+    def _rarity(self, words: frozenset[str]) -> float:
+        return sum(1 / max(self._holders[word], 1) for word in sorted(words))
+
+
+@cache
+def weights() -> dict[str, Any]:
+    fitted: dict[str, Any] = json.loads(WEIGHTS.read_bytes())
+    return fitted
