@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from guardrails_gt.references.matching.entries import embed_references
 from guardrails_gt.references.matching.index import Index
@@ -14,9 +15,10 @@ from guardrails_gt.references.matching.questions import has_a_topic
 from guardrails_gt.references.matching.signals import WEIGHTS, Comparison, Wording, weights
 from training.matcher_data import Business, read_businesses, read_off_topic, read_support
 
-# The share of covered questions that may be without a confident match, and without any.
+# The share of covered questions that may be without a confident match.
 _UNSURE = {"question": 0.25, "both": 0.07}
-_UNMATCHED = {"question": 0.03, "both": 0.01}
+# The share of off-topic questions that are to match nothing.
+_REJECTED = 0.95
 
 
 class Trial(NamedTuple):
@@ -25,6 +27,7 @@ class Trial(NamedTuple):
     comparison: Comparison
     right: int | None
     weight: float
+    off_topic: bool = False
 
 
 def trials_of(business: Business) -> Iterator[Trial]:
@@ -39,7 +42,8 @@ def trials_of(business: Business) -> Iterator[Trial]:
             comparison = matcher.compare(asked, reply)
             ids = [entry.reference.id for entry in comparison.entries]
             right = ids.index(question.reference_id) if question.reference_id in ids else None
-            yield Trial(comparison, right, 1 if question.reference_id else 3)
+            weight = 3 if question.kind == "near_miss" else 1
+            yield Trial(comparison, right, weight, question.kind == "off_topic")
             if right is not None:
                 # Without its reference and that one's look-alikes, any question is a near miss.
                 gone = {right, *comparison.look_alikes(right)}
@@ -57,21 +61,36 @@ def fit_ranking(trials: Sequence[Trial]) -> list[float]:
             if t.right is not None
         ]
     )
-    sides = np.arange(len(leads)) % 2
-    model = LogisticRegression(C=1, fit_intercept=False, max_iter=1000)
-    return model.fit(leads * (2 * sides - 1)[:, None], sides).coef_[0].round(3).tolist()
+    return _logistic(leads, np.ones(len(leads)), free=0)
+
+
+def _logistic(rows: np.ndarray, importance: np.ndarray, *, free: int) -> list[float]:
+    """Weights under which each row scores above zero. All but the last `free` are at least zero,
+    so that being more alike never counts against a reference, whatever the data's habits."""
+
+    def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = rows @ slopes
+        value = importance @ np.logaddexp(0, -scores) + slopes @ slopes / 4
+        return value, slopes / 2 - rows.T @ (importance * expit(-scores))
+
+    bounds = [(0, None)] * (rows.shape[1] - free) + [(None, None)] * free
+    return minimize(loss, np.zeros(rows.shape[1]), jac=True, bounds=bounds).x.round(3).tolist()
 
 
 def fit_confidence(trials: Sequence[Trial], kind: str) -> None:
     chosen = [trial.comparison.best() for trial in trials]
     signals = np.array([t.comparison.fit_signals(at) for t, at in zip(trials, chosen, strict=True)])
     right = [trial.right == at for trial, at in zip(trials, chosen, strict=True)]
-    model = LogisticRegression(C=3, max_iter=1000)
-    model.fit(signals, right, sample_weight=[trial.weight for trial in trials])
-    weights()["fit"][kind] = [round(float(w), 3) for w in (*model.coef_[0], *model.intercept_)]
-    covered = model.decision_function(signals[[trial.right is not None for trial in trials]])
-    for name, shares in (("confident", _UNSURE), ("plausible", _UNMATCHED)):
-        weights()[name][kind] = round(float(np.quantile(covered, shares[kind])), 3)
+    rows = np.hstack([signals, np.ones((len(signals), 1))])
+    importance = np.array([trial.weight for trial in trials])
+    sides = np.where(right, 1, -1)[:, None]
+    slopes = _logistic(rows * sides, importance, free=2 if kind == "question" else 3)
+    covered = rows[[trial.right is not None for trial in trials]] @ slopes
+    weights()["fit"][kind] = slopes
+    weights()["confident"][kind] = round(float(np.quantile(covered, _UNSURE[kind])), 3)
+    if kind == "question":
+        far = [t.comparison.similarity(at) for t, at in zip(trials, chosen, strict=True) if t.off_topic]
+        weights()["plausible"] = round(float(np.quantile(far, _REJECTED)), 3)
 
 
 def fit(trials: Sequence[Trial]) -> None:

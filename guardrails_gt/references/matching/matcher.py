@@ -34,8 +34,8 @@ class Candidate:
 
     @property
     def plausible(self) -> bool:
-        least = weights()["plausible"][self.comparison.kind]
-        return bool(self.fit >= least) or self.comparison.echo(self.at) >= _ECHOES
+        near = self.comparison.similarity(self.at) >= weights()["plausible"]
+        return self.confident or near or self.comparison.echo(self.at) >= _ECHOES
 
 
 class Matcher:

@@ -108,9 +108,10 @@ class Comparison:
     def _question_signals(self, entry: Entry, asked: Vectors, answered: Vectors) -> list[float]:
         whole, words = self.question.vectors[0], self.question.words
         to_answer = answered @ whole
+        to_question = max((asked @ whole).max(), unit(asked.sum(0)) @ whole)
         return [
-            (asked @ whole).max(),
-            unit(asked.sum(0)) @ whole,
+            to_question,
+            max(to_question, to_answer.max()),
             to_answer[0],
             to_answer.max(),
             (self.question.vectors @ entry.summary.astype(np.float32)).max(),
@@ -132,7 +133,7 @@ class Comparison:
             (asked @ response.vectors[0]).max(),
             np.log1p(held),
             held / (self._rarity(added) + 0.5),
-            np.log1p(len(added - entry.words)),
+            -np.log1p(len(added - entry.words)),
         ]
 
     def _rarity(self, words: frozenset[str]) -> float:
