@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, TypeVar, overload
 
@@ -235,12 +235,18 @@ class Guard:
 
         return decorate if function is None else decorate(function)
 
-    def middleware(self) -> AgentMiddleware[Any, Any, Any]:
-        """Middleware for LangChain's `create_agent`."""
+    def middleware(
+        self, *, trusted_tools: Collection[str] | None = None, response_from: Source = None
+    ) -> AgentMiddleware[Any, Any, Any]:
+        """Middleware for LangChain's `create_agent`.
+
+        Tool results serve as context: those of `trusted_tools`, or by default all.
+        `response_from` names the text of a structured response.
+        """
         require("langchain", extra="agents", needed_for="guard.middleware()")
         from guardrails_gt.integrations.agent import GuardMiddleware
 
-        return GuardMiddleware(self._engine)
+        return GuardMiddleware(self._engine, trusted_tools, response_from)
 
     def wrap_openai(self, client: Client) -> Client:
         """A guarded copy of an OpenAI client. The original stays as it is."""

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from guardrails_gt.cli import check, demo, monitoring, report, warm
+from guardrails_gt.cli import calibrate, check, demo, evaluate, monitoring, refs, report, warm
 from guardrails_gt.cli._output import Exit, complain
 from guardrails_gt.errors import GuardrailsError, JudgeError
 
@@ -18,6 +18,9 @@ app = typer.Typer(
 )
 app.command("demo")(demo.demo)
 app.command("check")(check.check)
+app.add_typer(refs.app, name="refs")
+app.command("eval")(evaluate.evaluate)
+app.command("calibrate")(calibrate.calibrate)
 app.command("report")(report.report)
 app.command("monitoring")(monitoring.monitoring)
 app.command("warm")(warm.warm)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +13,8 @@ from guardrails_gt._support.extras import require
 from guardrails_gt.errors import UsageError
 
 if TYPE_CHECKING:
+    from openai import OpenAI
+
     from guardrails_gt import Guard, Judge, ReferenceStore
 
 
@@ -27,6 +29,13 @@ References = Annotated[
     Path | None, typer.Option("--references", help="A file of approved answers.")
 ]
 Store = Annotated[str | None, typer.Option("--store", help="A store: a SQLite file or a URL.")]
+RequiredStore = Annotated[str, typer.Option("--store", help="A store: a SQLite file or a URL.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", help="Name a column, as in answer=Reply. May be repeated."),
+]
+Sheet = Annotated[str | None, typer.Option("--sheet", help="The workbook's sheet.")]
+Encoding = Annotated[str | None, typer.Option("--encoding", help="By default it is detected.")]
 Scope = Annotated[str | None, typer.Option("--scope", help="The tenant, region or product.")]
 JudgeChoice = Annotated[
     JudgeKind | None,
@@ -41,19 +50,36 @@ WantCorrectness = Annotated[
 ]
 
 
-def open_store(references: Path | None, store: str | None) -> ReferenceStore | None:
+def column_names(given: list[str] | None) -> dict[str, str] | None:
+    pairs = [each.partition("=") for each in given or ()]
+    if not all(all(pair) for pair in pairs):
+        raise UsageError("--column takes our name and the file's heading, as in answer=Reply.")
+    return {name.strip(): heading for name, _, heading in pairs} or None
+
+
+def require_store(references: Path | None, store: str | None, **reading: Any) -> ReferenceStore:
+    if (opened := open_store(references, store, **reading)) is None:
+        raise UsageError("Give --references FILE or --store URL.")
+    return opened
+
+
+def is_missing_file(store: str) -> bool:
+    path = store.removeprefix("sqlite:///")
+    return "://" not in path and not Path(path).expanduser().exists()
+
+
+def open_store(references: Path | None, store: str | None, **reading: Any) -> ReferenceStore | None:
     """The store to read from. A mistyped path is refused, not created."""
     from guardrails_gt import ReferenceStore
 
     if references is not None and store is not None:
         raise UsageError("Give --references or --store, not both.")
     if references is not None:
-        return ReferenceStore.from_file(references)
+        return ReferenceStore.from_file(references, **reading)
     if store is None:
         return None
-    path = store.removeprefix("sqlite:///")
-    if "://" not in path and not Path(path).expanduser().exists():
-        raise UsageError(f"There is no store at {path}. Make one with: guardrails-gt refs import")
+    if is_missing_file(store):
+        raise UsageError(f"There is no store at {store}. Make one with: guardrails-gt refs import")
     return ReferenceStore(store)
 
 
@@ -66,17 +92,21 @@ def build_judge(kind: JudgeKind | None, model: str | None, base_url: str | None)
         return LocalJudge()
     if not model:
         raise UsageError("An LLM judge needs --model, the name of its model.")
-    require("openai", extra="openai", needed_for="An LLM judge")
-    from openai import OpenAI
-
     from guardrails_gt import CascadeJudge, OpenAIJudge
 
-    client = None
-    if base_url:
-        # Local servers want no key, but the SDK insists on one.
-        client = OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY") or "none")
-    llm = OpenAIJudge(model, client=client)
+    llm = OpenAIJudge(model, client=openai_client(base_url) if base_url else None)
     return CascadeJudge(LocalJudge(), llm) if kind is JudgeKind.cascade else llm
+
+
+def openai_client(base_url: str | None) -> OpenAI:
+    require("openai", extra="openai", needed_for="--model")
+    from openai import OpenAI
+
+    key = os.environ.get("OPENAI_API_KEY")
+    if not key and not base_url:
+        raise UsageError("Set OPENAI_API_KEY, or give a local server with --base-url.")
+    # Local servers want no key, but the SDK insists on one.
+    return OpenAI(base_url=base_url, api_key=key or "none")
 
 
 def build_guard(

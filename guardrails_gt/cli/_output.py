@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 from pydantic_core import to_jsonable_python
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 from guardrails_gt.types import Result
@@ -36,6 +39,16 @@ def plain(text: object, style: str = "") -> Text:
 def console(*, stderr: bool = False) -> Console:
     """For tables and progress bars; progress goes to stderr."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+@contextmanager
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yields the function that advances it. It is drawn only on a terminal."""
+    screen = console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.advance(task, done)
 
 
 def say(*parts: str | Text, stderr: bool = False) -> None:

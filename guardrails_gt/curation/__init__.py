@@ -1,1 +1,6 @@
-"""Keeping references sound: lint and generated drafts."""
+"""Keeping references good: lint, and drafts generated from a policy document."""
+
+from guardrails_gt.curation.generation import generate_drafts
+from guardrails_gt.curation.lint import Finding, lint
+
+__all__ = ["Finding", "generate_drafts", "lint"]

@@ -1,7 +1,7 @@
 """The life of a version: what adding, approving and retiring change, within one transaction."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,9 +9,11 @@ import sqlalchemy as sa
 
 from guardrails_gt.errors import UsageError
 from guardrails_gt.references.tables import EVENTS, VERSIONS, read_versions
+from guardrails_gt.references.validation import require_name, storable
 from guardrails_gt.types import Reference, ReferenceStatus
 
-_LIVE = ("draft", "approved")
+LIVE = ("draft", "approved")
+_EDITS_AT_ONCE = 500
 
 
 class Ledger:
@@ -109,7 +111,7 @@ class Ledger:
         return version
 
     def _live(self, id: str) -> list[Reference]:
-        return [each for each in self._versions[id].values() if each.status in _LIVE]
+        return [each for each in self._versions[id].values() if each.status in LIVE]
 
     def _known(self, id: str) -> dict[int, Reference]:
         if not self._versions[id]:
@@ -121,6 +123,43 @@ class Ledger:
         if type(version) is not int or version not in versions:
             raise unknown_version(id, version, max(versions))
         return versions[version]
+
+
+def apply_changes(
+    connection: sa.Connection,
+    additions: Sequence[Reference],
+    approvals: Sequence[tuple[str, int]],
+    retirements: Sequence[str],
+    by: str | None,
+    progress: Callable[[int], object],
+) -> list[Reference]:
+    """Any number of edits, a batch at a time. Returns the added versions."""
+    if by is not None:
+        require_name("name in `by`", by)
+    added: list[Reference] = []
+    for ids in _batches(retirements, progress):
+        ledger = Ledger(connection, set(ids), by)
+        for id in ids:
+            ledger.retire(id)
+        ledger.save()
+    for drafts in _batches(approvals, progress):
+        ledger = Ledger(connection, {id for id, _ in drafts}, by)
+        for id, version in drafts:
+            ledger.approve(id, version)
+        ledger.save()
+    for batch in _batches(additions, progress):
+        references = [storable(reference) for reference in batch]
+        ledger = Ledger(connection, {reference.id for reference in references}, by)
+        added.extend(map(ledger.add, references))
+        ledger.save()
+    return added
+
+
+def _batches(items: Sequence[Any], progress: Callable[[int], object]) -> Iterator[Sequence[Any]]:
+    for first in range(0, len(items), _EDITS_AT_ONCE):
+        batch = items[first : first + _EDITS_AT_ONCE]
+        yield batch
+        progress(len(batch))
 
 
 def unknown_id(id: str) -> UsageError:

@@ -16,17 +16,16 @@ import sqlalchemy as sa
 from guardrails_gt._support.database import Database
 from guardrails_gt._support.failures import FailureSignal
 from guardrails_gt.errors import UsageError
-from guardrails_gt.references.ledger import Ledger, unknown_id, unknown_version
+from guardrails_gt.references.ledger import Ledger, apply_changes, unknown_id, unknown_version
 from guardrails_gt.references.lookup import Lookup
 from guardrails_gt.references.tables import SCHEMA, VERSIONS, Event, read_events, read_versions
-from guardrails_gt.references.validation import build_reference, default_id, require_name, storable
+from guardrails_gt.references.validation import build_reference, default_id, require_name
 from guardrails_gt.types import Equivalence, Match, Reference, ReferenceStatus, read_history
 
 if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever
 
 _FILES_OF_REFERENCES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".md")
-_EDITS_AT_ONCE = 500
 
 
 class ReferenceStore:
@@ -203,26 +202,8 @@ class ReferenceStore:
         An addition becomes its id's next version and keeps every other field. `approvals` are
         ids with versions. `progress` is told how many more changes are done.
         """
-        if by is not None:
-            require_name("name in `by`", by)
-        added: builtins.list[Reference] = []
         with self._writing() as connection:
-            for ids in _batches(retirements, progress):
-                ledger = Ledger(connection, set(ids), by)
-                for id in ids:
-                    ledger.retire(id)
-                ledger.save()
-            for drafts in _batches(approvals, progress):
-                ledger = Ledger(connection, {id for id, _ in drafts}, by)
-                for id, version in drafts:
-                    ledger.approve(id, version)
-                ledger.save()
-            for batch in _batches(additions, progress):
-                references = [storable(reference) for reference in batch]
-                ledger = Ledger(connection, {reference.id for reference in references}, by)
-                added.extend(map(ledger.add, references))
-                ledger.save()
-        return added
+            return apply_changes(connection, additions, approvals, retirements, by, progress)
 
     def _versions(self) -> builtins.list[Reference]:
         """Every version of every reference, by id and then oldest first."""
@@ -257,10 +238,3 @@ class ReferenceStore:
 
 def _current(versions: Sequence[Reference]) -> Reference:
     return next((each for each in versions if each.status == "approved"), versions[-1])
-
-
-def _batches(items: Sequence[Any], progress: Callable[[int], object]) -> Iterator[Sequence[Any]]:
-    for first in range(0, len(items), _EDITS_AT_ONCE):
-        batch = items[first : first + _EDITS_AT_ONCE]
-        yield batch
-        progress(len(batch))

@@ -35,7 +35,7 @@ class Index:
         return own + [
             entry
             for entry in general
-            if not hidden(entry) and not any(_asks_the_same(entry, mine) for mine in own)
+            if not hidden(entry) and not any(asks_the_same(entry, mine) for mine in own)
         ]
 
     def _nearest(self, scope: str | None, vector: Vectors, count: int) -> list[Entry]:
@@ -64,7 +64,7 @@ class _Shelf:
         return any(self._asked_until.get(key, 0) > time.time() for key in keys)
 
 
-def _asks_the_same(one: Entry, other: Entry) -> bool:
+def asks_the_same(one: Entry, other: Entry) -> bool:
     if not one.asked_words & other.asked_words:
         return False
     similarity = float((one.rows()[0] @ other.rows()[0].T).max())

@@ -1,0 +1,16 @@
+"""`guardrails-gt refs`: keeping the references."""
+
+import typer
+
+from guardrails_gt.cli.refs import curate, edit, transfer, view
+
+app = typer.Typer(help="Import, review and lint references.", no_args_is_help=True)
+app.command("import")(transfer.import_file)
+app.command("export")(transfer.export)
+app.command("list")(view.list_references)
+for command in (
+    *(view.show, view.diff, view.history, view.match),
+    *(edit.add, edit.approve, edit.retire, edit.rollback),
+    *(curate.lint, curate.generate),
+):
+    app.command()(command)

@@ -1,0 +1,101 @@
+"""Statements that can't both hold. Embeddings find the few pairs that are worth judging."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from guardrails_gt._support import embedder
+from guardrails_gt.errors import JudgeError
+from guardrails_gt.judges.base import Judge
+from guardrails_gt.references.matching.entries import Entry
+from guardrails_gt.text.segments import split_sentences
+from guardrails_gt.text.words import content_words
+from guardrails_gt.types import Case, Reference
+
+_NEIGHBOURS = 4
+_ROWS_AT_ONCE = 256
+_RELATED, _SAME_SUBJECT, _REPHRASED = 0.4, 0.6, 0.7
+_PAIRS_JUDGED = 3
+_MOST_SENTENCES = 200
+
+
+def neighbours(entries: Sequence[Entry]) -> Iterator[tuple[Entry, list[Entry]]]:
+    """Each entry with the nearest ones of its scope. A pair comes once."""
+    by_scope = defaultdict(list)
+    for entry in entries:
+        by_scope[entry.reference.scope].append(entry)
+    for some in by_scope.values():
+        summaries = np.array([entry.summary for entry in some], np.float32)
+        seen: set[tuple[int, int]] = set()
+        for first in range(0, len(some), _ROWS_AT_ONCE):
+            for at, row in enumerate(summaries[first : first + _ROWS_AT_ONCE] @ summaries.T, first):
+                nearest = np.argpartition(-row, min(_NEIGHBOURS, len(row) - 1))[: _NEIGHBOURS + 1]
+                near = [int(n) for n in sorted(nearest) if n != at and row[n] >= _RELATED]
+                seen.update((at, other) for other in near)
+                yield some[at], [some[other] for other in near if (other, at) not in seen]
+
+
+class Contradictions:
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+
+    def between(self, one: Entry, other: Entry) -> str | None:
+        if _have_own_subjects(one, other):
+            return None
+        for first, second in _nearest(_sentences(one), _sentences(other), _SAME_SUBJECT):
+            if self._clash(first, second):
+                return f"{first!r} contradicts {second!r}"
+        return None
+
+    def within(self, entry: Entry) -> str | None:
+        sentences = _sentences(entry)
+        for first, second in _nearest(sentences, sentences, _REPHRASED):
+            # "Standard takes 5 days. Express takes 2 days." are two cases of one rule.
+            if not _name_other_cases(first, second) and self._clash(first, second):
+                return f"{first!r} contradicts {second!r}"
+        return None
+
+    def _clash(self, first: str, second: str) -> bool:
+        return self._contradicts(first, second) and self._contradicts(second, first)
+
+    def _contradicts(self, said: str, approved: str) -> bool:
+        try:
+            judgement = self._judge.judge(Case(None, said, [Reference(answer=approved)]))
+        except JudgeError as error:
+            # A quoted name or a line of code in an English answer.
+            if error.kind == "language":
+                return False
+            raise
+        return any(c.verdict == "contradicted" and c.confidence != "low" for c in judgement.claims)
+
+
+def _sentences(entry: Entry) -> list[str]:
+    sentences = split_sentences(entry.reference.answer)[:_MOST_SENTENCES]
+    return [f"{each.lead} {each.text}".strip() for each in sentences if len(each.text.split()) > 2]
+
+
+def _nearest(firsts: list[str], seconds: list[str], least: float) -> list[tuple[str, str]]:
+    similarities = embedder.embed(firsts) @ embedder.embed(seconds).T
+    if firsts is seconds:
+        similarities = np.triu(similarities, 1)
+    places = sorted(np.argwhere(similarities >= least), key=lambda at: -similarities[*at])
+    pairs = ((firsts[row], seconds[column]) for row, column in places)
+    return [pair for pair in pairs if pair[0] != pair[1]][:_PAIRS_JUDGED]
+
+
+def _have_own_subjects(one: Entry, other: Entry) -> bool:
+    """Look-alikes differ on purpose. Each has a word, in question and answer, that the other's
+    question lacks: "Pro" and "Business"."""
+
+    def subject(entry: Entry, beside: Entry) -> frozenset[str]:
+        answered = content_words(entry.reference.answer)
+        return (entry.asked_words - beside.asked_words).intersection(answered)
+
+    mine, theirs = subject(one, other), subject(other, one)
+    return bool(mine and theirs and (mine - other.words or theirs - one.words))
+
+
+def _name_other_cases(first: str, second: str) -> bool:
+    mine, theirs = set(content_words(first)), set(content_words(second))
+    return bool(mine - theirs and theirs - mine)

@@ -1,0 +1,106 @@
+"""Faults in a set of references."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+
+from guardrails_gt.curation.contradictions import Contradictions, neighbours
+from guardrails_gt.judges.base import Judge
+from guardrails_gt.references.ledger import LIVE
+from guardrails_gt.references.matching.entries import load_entries
+from guardrails_gt.references.matching.index import asks_the_same
+from guardrails_gt.references.store import ReferenceStore
+from guardrails_gt.text.language import reads_as_english
+from guardrails_gt.text.plain import locate, same_words
+from guardrails_gt.types import Case, Reference
+
+_PLACEHOLDER = re.compile(
+    r"\b(?:TO-?DO|TB[DCA]|FIX-?ME|X{3,}|(?i:lorem ipsum))\b|\?{3,}|(?<!\w)_{3,}(?!\w)|[$€£]X+\b"
+    r"|\{\{[^{}]{1,60}\}\}|(?<![\w/$])\{[A-Za-z_ ]{3,40}\}(?!/)|^#(?:REF!|N/A|VALUE!|NAME\?)$"
+    r"|[\[<](?i:insert|enter|add|fill|placeholder|your|company|amount|date|name|link|price|phone)\b"
+    r"[^\[\]<>]{0,60}[\]>](?![(\[])|\[[A-Z][A-Z_ ]{3,40}\](?![(\[])"
+)
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kind` is contradiction, self_contradiction, duplicate_question, must_include, placeholder,
+    expired or expiring. `not_judged` marks a reference in a language that the judge can't read."""
+
+    kind: str
+    ids: tuple[str, ...]
+    message: str
+
+
+def lint(
+    store: ReferenceStore,
+    *,
+    judge: Judge | None = None,
+    expiring_within: timedelta = timedelta(days=14),
+    progress: Callable[[int], object] = lambda done: None,
+) -> list[Finding]:
+    """The faults of each reference's newest version, draft or approved, so that they are found
+    before approval. A judge that fails raises `JudgeError`."""
+    from guardrails_gt.judges.local import LocalJudge
+
+    judge = judge or LocalJudge()
+    live = (each for each in store._versions() if each.status in LIVE)
+    references = [[*versions][-1] for _, versions in groupby(live, lambda each: each.id)]
+    findings = [f for each in references for f in _at_sight(each, expiring_within)]
+    unread = {r.id for r in references if isinstance(judge, LocalJudge) and not _is_english(r)}
+    if unread:
+        message = "The local judge reads only English. Use an LLM judge to find contradictions."
+        findings.append(Finding("not_judged", tuple(sorted(unread)), message))
+    contradictions = Contradictions(judge)
+    for entry, near in neighbours(load_entries(references, store._database, lambda done: None)):
+        one = entry.reference
+        if one.id not in unread:
+            findings += _unstated_facts(one, judge)
+            if clash := contradictions.within(entry):
+                findings.append(Finding("self_contradiction", (one.id,), clash))
+        for other in near:
+            two = other.reference
+            ids = (one.id, two.id)
+            if same_words(one.answer) == same_words(two.answer) or _expired(one) or _expired(two):
+                continue
+            if unread.isdisjoint(ids) and (clash := contradictions.between(entry, other)):
+                findings.append(Finding("contradiction", ids, clash))
+            elif asks_the_same(entry, other):
+                message = f"{one.questions[0]!r} and {two.questions[0]!r} have different answers."
+                findings.append(Finding("duplicate_question", ids, message))
+        progress(1)
+    return findings
+
+
+def _is_english(reference: Reference) -> bool:
+    return all(map(reads_as_english, (reference.answer, *reference.must_include)))
+
+
+def _expired(reference: Reference) -> bool:
+    return reference.expires_at is not None and reference.expires_at <= datetime.now(UTC)
+
+
+def _at_sight(reference: Reference, soon: timedelta) -> Iterator[Finding]:
+    ids = (reference.id,)
+    for text in (*reference.questions, reference.answer):
+        if found := _PLACEHOLDER.search(_CODE.sub("", text)):
+            yield Finding("placeholder", ids, f"{found[0]!r} looks like text to be filled in.")
+    if _expired(reference):
+        yield Finding("expired", ids, f"It expired on {reference.expires_at:%Y-%m-%d}.")
+    elif reference.expires_at and reference.expires_at - datetime.now(UTC) <= soon:
+        yield Finding("expiring", ids, f"It expires on {reference.expires_at:%Y-%m-%d}.")
+
+
+def _unstated_facts(reference: Reference, judge: Judge) -> Iterator[Finding]:
+    facts = [fact for fact in reference.must_include if not locate(fact, reference.answer)]
+    if not facts:
+        return
+    judgement = judge.judge(Case(reference.questions[0], reference.answer, [reference], facts=facts))
+    stated = {same_words(c.text) for c in judgement.reference_claims or () if c.adheres}
+    for fact in facts:
+        if same_words(fact) not in stated:
+            message = f"The answer doesn't state {fact!r}, so it would itself count as drift."
+            yield Finding("must_include", (reference.id,), message)

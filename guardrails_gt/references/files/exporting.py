@@ -1,0 +1,43 @@
+"""References as a file that imports back whole."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from guardrails_gt._support.spreadsheet import SafeWriter
+from guardrails_gt.types import Reference
+
+FORMS = ("csv", "tsv", "json", "jsonl")
+_PLAIN = (
+    *("answer", "scope", "status", "approved_by", "approved_at", "must_include"),
+    *("equivalence", "threshold", "expires_at", "metadata", "version"),
+)
+_HEADINGS = ("id", "question", "other_questions", *_PLAIN)
+
+
+def write_references(references: Iterable[Reference], file: TextIO, form: str) -> None:
+    rows = map(_row, references)
+    if form == "json":
+        file.write(json.dumps(list(rows), indent=2, ensure_ascii=False) + "\n")
+    elif form == "jsonl":
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+    else:
+        writer = SafeWriter(file, delimiter="," if form == "csv" else "\t")
+        writer.writerow(_HEADINGS)
+        for row in rows:
+            writer.writerow(map(_cell, row.values()))
+
+
+def _row(reference: Reference) -> dict[str, Any]:
+    fields = reference.model_dump(mode="json")
+    first, *others = reference.questions
+    # On its own, such a question would be read as several.
+    question = [first] if "\n" in first or first.startswith("[") else first
+    leading = {"id": reference.id, "question": question, "other_questions": others}
+    return leading | {name: fields[name] for name in _PLAIN}
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False) if value else None
+    return value
