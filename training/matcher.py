@@ -89,7 +89,9 @@ def fit_confidence(trials: Sequence[Trial], kind: str) -> None:
     weights()["fit"][kind] = slopes
     weights()["confident"][kind] = round(float(np.quantile(covered, _UNSURE[kind])), 3)
     if kind == "question":
-        far = [t.comparison.similarity(at) for t, at in zip(trials, chosen, strict=True) if t.off_topic]
+        far = [
+            t.comparison.similarity(at) for t, at in zip(trials, chosen, strict=True) if t.off_topic
+        ]
         weights()["plausible"] = round(float(np.quantile(far, _REJECTED)), 3)
 
 

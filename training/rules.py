@@ -57,7 +57,9 @@ def _filled(texts: tuple[str, str, str], **values: int) -> tuple[str, str, str]:
 
 def _limit(parts: list[str], random: Random) -> tuple[str, str, str]:
     rule, questions, below, above, at_the_limit = parts
-    limit = random.choice((25, 50, 75, 100, 250, 500) if "$" in rule else (5, 7, 12, 14, 18, 21, 30))
+    limit = random.choice(
+        (25, 50, 75, 100, 250, 500) if "$" in rule else (5, 7, 12, 14, 18, 21, 30)
+    )
     gap = random.choice((1, 2, 3, limit // 3, limit // 2))
     on_it = at_the_limit != "none" and random.random() < 0.12
     own = limit if on_it else limit + random.choice((-gap, gap))

@@ -83,7 +83,9 @@ def generate_drafts(
             pairs = [] if passage in done else _ask(model, passage)
         except ValidationError:
             pairs = []
-            generated.notes.append(f"{where}: the model's reply is not the JSON that was asked for.")
+            generated.notes.append(
+                f"{where}: the model's reply is not the JSON that was asked for."
+            )
         for pair in pairs:
             if question_key(pair.question) in asked:
                 generated.notes.append(f"{where}: {pair.question!r} has a reference already.")

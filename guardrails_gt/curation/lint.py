@@ -98,7 +98,9 @@ def _unstated_facts(reference: Reference, judge: Judge) -> Iterator[Finding]:
     facts = [fact for fact in reference.must_include if not locate(fact, reference.answer)]
     if not facts:
         return
-    judgement = judge.judge(Case(reference.questions[0], reference.answer, [reference], facts=facts))
+    judgement = judge.judge(
+        Case(reference.questions[0], reference.answer, [reference], facts=facts)
+    )
     stated = {same_words(c.text) for c in judgement.reference_claims or () if c.adheres}
     for fact in facts:
         if same_words(fact) not in stated:

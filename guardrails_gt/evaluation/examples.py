@@ -121,7 +121,9 @@ class Reader:
     def _example(self, row: Row, stand_in: str | None) -> Example:
         cells = {name: value for name, value in row.cells.items() if not _is_blank(value)}
         given = {**row.extra, **cells}
-        columns = {_shown(name): _shown(given[name]) for name in given if not _is_blank(given[name])}
+        columns = {
+            _shown(name): _shown(given[name]) for name in given if not _is_blank(given[name])
+        }
         where = row.where if row.file else row.place
         example = Example(row.number, where, columns, problem=row.problem)
         if stand_in in given and not _is_blank(given[stand_in]):

@@ -177,7 +177,9 @@ class Journal(Results):
     def finish(self) -> Results:
         """Leave each row in the file once, in order, and return a copy."""
         if stale := sum(map(len, self._saved.values())):
-            logger.warning("The rows have changed: %d saved results fit none and were dropped.", stale)
+            logger.warning(
+                "The rows have changed: %d saved results fit none and were dropped.", stale
+            )
         copy = self._copy()
         ordered = all(first < second for first, second in pairwise(self._offsets))
         if not ordered or copy._file.tell() != self._file.seek(0, os.SEEK_END):

@@ -59,7 +59,9 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Response | ExtendedModelResponse[Any]:
         step, curtain = _Step(request, self._response_from), Curtain(self._engine.policy)
         with _past_retry_middleware(), curtain.behind():
-            call = self._engine.begin(lambda: read_conversation(request.messages, self._trusted_tools))
+            call = self._engine.begin(
+                lambda: read_conversation(request.messages, self._trusted_tools)
+            )
             response = call.run(lambda feedback: handler(step.request(feedback)), step)
         curtain.show(_spoken(response), last=True)
         return step.final(response)
@@ -69,7 +71,9 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Response | ExtendedModelResponse[Any]:
         step, curtain = _Step(request, self._response_from), Curtain(self._engine.policy)
         with _past_retry_middleware(), curtain.behind():
-            call = self._engine.begin(lambda: read_conversation(request.messages, self._trusted_tools))
+            call = self._engine.begin(
+                lambda: read_conversation(request.messages, self._trusted_tools)
+            )
             response = await call.arun(lambda feedback: handler(step.request(feedback)), step)
         await curtain.ashow(_spoken(response), last=True)
         return step.final(response)

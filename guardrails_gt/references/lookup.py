@@ -42,7 +42,11 @@ class Lookup:
             writes, catalog = self._writes, self._mirror.catalog()
             indexed, index = self._indexed
             if catalog is not indexed:
-                kept = {e.reference.id: e for e in index.entries.values() if _is_in(e.reference, catalog)}
+                kept = {
+                    e.reference.id: e
+                    for e in index.entries.values()
+                    if _is_in(e.reference, catalog)
+                }
                 new = [each for id, each in catalog.approved.items() if id not in kept]
                 entries = [*kept.values(), *load_entries(new, self._database, progress)]
                 self._indexed = catalog, Index(sorted(entries, key=lambda e: e.reference.id))

@@ -19,7 +19,10 @@ _POINTS = ("time", "date")
 _PER_YEAR = {"day": 365, "night": 365, "week": 52, "month": 12, "quarter": 4, "year": 1}
 _PER_DAY = {"minute": 1440, "hour": 24, "day": 1, "night": 1, "week": 1 / 7}
 _IMPLIED = {
-    re.compile(r"\b(?:both|pair|couple|twice|doubled?|half|halved?|and (?:i|me)|me and)\b"): (2, ""),
+    re.compile(r"\b(?:both|pair|couple|twice|doubled?|half|halved?|and (?:i|me)|me and)\b"): (
+        2,
+        "",
+    ),
     re.compile(r"\b(?:year|yearly|annual|annually)\b"): (12, "month"),
 }
 
@@ -152,7 +155,9 @@ def _undone(target: _Term, term: _Term) -> Iterator[_Term]:
     """What the first step must give, for a second with `term` to give `target`."""
     yield from _sums(target, term)
     yield from (
-        target._replace(amount=target.amount / factor) for factor in _factors(target, term) if factor
+        target._replace(amount=target.amount / factor)
+        for factor in _factors(target, term)
+        if factor
     )
     if term.unit == target.unit and term.amount and (term.unit == "$" or term.rate):
         yield _Term(target.amount / term.amount, "")

@@ -58,7 +58,9 @@ def find_conflicts(
             if approved := reading.rival(said):
                 text = reading.known.texts[approved.source]
                 evidence = text[slice(*approved.segment.sentence_span)]
-                conflict = Conflict(said.figure.text, approved.figure.text, evidence, approved.source)
+                conflict = Conflict(
+                    said.figure.text, approved.figure.text, evidence, approved.source
+                )
                 yield said.segment, conflict
                 break
 
@@ -90,7 +92,9 @@ def _not_given(
 def _is_a_quantity(said: Mention) -> bool:
     """Not so the "one" of "a good one", or the "first" of "first, sign in"."""
     figure = said.figure
-    return not (figure.text.lower() == "one" or (figure.kind == "ordinal" and figure.text.isalpha()))
+    return not (
+        figure.text.lower() == "one" or (figure.kind == "ordinal" and figure.text.isalpha())
+    )
 
 
 def _readings(
@@ -146,7 +150,7 @@ class _Reading:
 
     def rival(self, said: Mention) -> Mention | None:
         """The source's figure that `said` stands in place of."""
-        if said.negated or not _is_a_quantity(said) and not said.nouns:
+        if said.negated or (not _is_a_quantity(said) and not said.nouns):
             return None
         setting = Setting(self.said, self._own, self._asked.words, self.known.words, self._wording)
         approved = [each for each in self._nearby if each.source < self._sources]

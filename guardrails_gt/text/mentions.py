@@ -82,7 +82,9 @@ def read_mentions(segment: Segment, source: int = 0) -> Iterator[Mention]:
         start, end = figure.span
         before = _PAUSE.split(text[max(0, start - _REACH) : start])[-1]
         after = _PAUSE.split(text[end : end + _REACH])[0]
-        near = content_words(_PAUSE.split(left)[-1])[-4:] + content_words(_PAUSE.split(right)[0])[:3]
+        near = (
+            content_words(_PAUSE.split(left)[-1])[-4:] + content_words(_PAUSE.split(right)[0])[:3]
+        )
         phrase = _BOUND_IN_THE_NEGATIVE.sub("", f"{before} {after}")
         noun = _NOUN.match(right)
         yield Mention(

@@ -142,7 +142,9 @@ def _comparable(said: Mention, other: Mention) -> bool:
     if a.kind in ("number", "ordinal"):
         if said.nouns and other.nouns:
             return bool(said.nouns & other.nouns)
-        return a.text.lower() != "one" and said.before.split()[-2:] == other.before.split()[-2:] != []
+        return (
+            a.text.lower() != "one" and said.before.split()[-2:] == other.before.split()[-2:] != []
+        )
     if a.kind == "duration" and a.unit != b.unit and "business" in a.unit + b.unit:
         # "5 days" may be short for "5 business days"; "5 calendar days" is not.
         same_count = a.written == b.written or a.amounts == b.amounts
@@ -191,7 +193,10 @@ def _echoes(said: Mention, rival: Mention, setting: Setting) -> bool:
         return False
     named = said.words - _GENERAL
     shared = said.words & rival.words
-    if len(said.figure.amounts) != len(rival.figure.amounts) or not said.near <= rival.topic | _GENERAL:
+    if (
+        len(said.figure.amounts) != len(rival.figure.amounts)
+        or not said.near <= rival.topic | _GENERAL
+    ):
         return False
     enough = 1 if said.bound or said.rate else 2
     return len(shared) >= enough and 4 * len(named - rival.topic) <= len(named)
@@ -226,7 +231,12 @@ def _may_follow(said: Mention, rival: Mention, setting: Setting, *, echoes: bool
     if a.kind in ("date", "time") and not (echoes and a.kind == "time"):
         # Dates are counted from today, and times are given in other zones.
         counted = any(each.figure.kind in ("date", "time", "ordinal") for each in setting.own)
-        if counted or _calculates(said) or said.after.strip()[:3] != rival.after.strip()[:3] and _zoned(said):
+        if (
+            counted
+            or _calculates(said)
+            or (said.after.strip()[:3] != rival.after.strip()[:3]
+            and _zoned(said))
+        ):
             return True
     if not amounts:
         return False
@@ -254,4 +264,6 @@ def _may_follow(said: Mention, rival: Mention, setting: Setting, *, echoes: bool
 
 
 def _zoned(said: Mention) -> bool:
-    return bool(re.match(r" ?(?:\w+ time|[ecmp][sd]?t|utc|gmt|bst|cest?|eastern|pacific)\b", said.after))
+    return bool(
+        re.match(r" ?(?:\w+ time|[ecmp][sd]?t|utc|gmt|bst|cest?|eastern|pacific)\b", said.after)
+    )

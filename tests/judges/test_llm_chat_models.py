@@ -32,7 +32,9 @@ def test_a_model_without_structured_output_works_and_can_be_pickled():
 
 def test_a_report_in_a_tool_call_is_read():
     call = {"name": "Report", "args": json.loads(PASSING), "id": "1"}
-    assert check(LangChainJudge(ToolCaller(messages=iter([AIMessage("", tool_calls=[call])])))).passed
+    assert check(
+        LangChainJudge(ToolCaller(messages=iter([AIMessage("", tool_calls=[call])])))
+    ).passed
 
 
 def test_reasoning_blocks_are_not_the_report():

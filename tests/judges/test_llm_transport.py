@@ -269,5 +269,7 @@ def test_wrong_arguments_are_named(openai_server, options, message):
 
 
 def test_importing_the_judges_loads_no_sdk():
-    code = "import sys, guardrails_gt.judges.llm; print({'openai', 'langchain_core'} & {*sys.modules})"
+    code = (
+        "import sys, guardrails_gt.judges.llm; print({'openai', 'langchain_core'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -68,7 +68,9 @@ def generate(
             reply = client.chat.completions.create(model=model, messages=messages, timeout=300)
             return reply.choices[0].message.content or ""
         except Exception as error:
-            raise JudgeError(f"{classify(error)} The drafts made so far are stored.") from None
+            raise JudgeError(
+                f"{classify(error, [client.api_key])} The drafts made so far are stored."
+            ) from None
 
     with progress_bar("Passages", None) as step:
         generated = curation.generate_drafts(

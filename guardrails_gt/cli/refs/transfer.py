@@ -34,7 +34,9 @@ def import_file(
     date_order: Annotated[
         Literal["dmy", "mdy"] | None, typer.Option(help="How to read 03/04/2027.")
     ] = None,
-    skip_bad_rows: Annotated[bool, typer.Option("--skip-bad-rows", help="List them, and go on.")] = False,
+    skip_bad_rows: Annotated[
+        bool, typer.Option("--skip-bad-rows", help="List them, and go on.")
+    ] = False,
     retire_missing: Annotated[
         bool, typer.Option("--retire-missing", help="Retire what the file's scopes no longer hold.")
     ] = False,
@@ -53,7 +55,10 @@ def import_file(
         encoding=encoding,
     )
     location = ":memory:" if dry_run and options.is_missing_file(store) else store
-    with ReferenceStore(location) as opened, progress_bar("Importing", len(contents.entries)) as step:
+    with (
+        ReferenceStore(location) as opened,
+        progress_bar("Importing", len(contents.entries)) as step,
+    ):
         report = import_contents(
             contents,
             opened._database,
@@ -94,7 +99,8 @@ def _show(report: ImportReport, rows: int, dry_run: bool) -> None:
 
 def export(
     file: Annotated[
-        Path | None, typer.Argument(help="A .csv, .tsv, .json or .jsonl file. Without it, CSV is printed.")
+        Path | None,
+        typer.Argument(help="A .csv, .tsv, .json or .jsonl file. Without it, CSV is printed."),
     ] = None,
     store: options.Store = None,
     references: options.References = None,

@@ -38,7 +38,9 @@ def list_references(
 
 
 def one_line(reference: Reference) -> Text:
-    status = "expired" if reference.status == "approved" and not reference.in_force else reference.status
+    status = (
+        "expired" if reference.status == "approved" and not reference.in_force else reference.status
+    )
     scope = f"  [{reference.scope}]" if reference.scope else ""
     return plain(reference.id, "bold") + plain(f"  v{reference.version}  {status}{scope}")
 
@@ -64,7 +66,8 @@ def diff(
     id: Id,
     store: options.RequiredStore,
     old: Annotated[
-        int | None, typer.Option("--from", help="By default the approved version, or the one before.")
+        int | None,
+        typer.Option("--from", help="By default the approved version, or the one before."),
     ] = None,
     new: Annotated[int | None, typer.Option("--to", help="By default the newest version.")] = None,
     as_json: options.AsJson = False,
@@ -113,7 +116,10 @@ def history(id: Id, store: options.RequiredStore, as_json: options.AsJson = Fals
     for version in versions:
         say(one_line(version), "  ", shorten(version.answer, 70, placeholder="…"))
         for event in (each for each in events if each.version == version.version):
-            say(f"  {event.at:%Y-%m-%d %H:%M} UTC  {event.status}", f" by {event.by}" * bool(event.by))
+            say(
+                f"  {event.at:%Y-%m-%d %H:%M} UTC  {event.status}",
+                f" by {event.by}" * bool(event.by),
+            )
 
 
 def match(

@@ -98,7 +98,11 @@ def _bounded(model: Any, seconds: float) -> Any:
 
 def _with_schema(model: Any) -> Any:
     """The model held to the schema if it can be. We parse its raw message ourselves either way."""
-    if (structure := getattr(model, "with_structured_output", None)) is None:
+    # `with_structured_output` would drop what `bind` has set. The prompt describes the schema too.
+    structure = (
+        None if vars(model).get("kwargs") else getattr(model, "with_structured_output", None)
+    )
+    if structure is None:
         return model
     strict = {"strict": True} if "strict" in inspect.signature(structure).parameters else {}
     try:

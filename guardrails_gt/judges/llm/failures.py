@@ -75,7 +75,9 @@ def classify(error: Exception, keys: Iterable[str]) -> JudgeError:
     if isinstance(error, JudgeError):
         return error
     status = _status(error)
-    kind = _kind_of_status(status, str(error)) if status else _kind_of_class(error)
+    # The SDK's message leaves out the error's code, which the body has.
+    words = f"{error} {getattr(error, 'body', '')}"
+    kind = _kind_of_status(status, words) if status else _kind_of_class(error)
     detail = f"HTTP {status}" if status else type(error).__name__
     if kind in ("request", "judge"):
         detail += f": {_without_keys(str(error), keys)[:_LONGEST_DETAIL]}"

@@ -140,7 +140,9 @@ class _Plan:
 
     def _with_unsaid(self, row: Reference, stored: Reference) -> Reference:
         """What the file has no column for stays as the store has it."""
-        kept = {name: getattr(stored, name) for name in _SETTINGS if name not in self._contents.columns}
+        kept = {
+            name: getattr(stored, name) for name in _SETTINGS if name not in self._contents.columns
+        }
         others = {key: value for key, value in stored.metadata.items() if key not in self._headings}
         return row.model_copy(update={**kept, "metadata": others | row.metadata})
 

@@ -52,7 +52,9 @@ class Comparison:
         )
         self.by_both = self.by_question
         if response:
-            more = [self._response_signals(response, e, *r) for e, r in zip(entries, rows, strict=True)]
+            more = [
+                self._response_signals(response, e, *r) for e, r in zip(entries, rows, strict=True)
+            ]
             self.by_both = np.hstack([self.by_question, more])
 
     @property

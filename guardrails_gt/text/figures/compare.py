@@ -59,7 +59,9 @@ def wanted_keys(figure: Figure) -> list[list[Hashable]]:
     if figure.kind == "date":
         year, month, day = figure.parts
         orders = ((month, day), (day, month)) if figure.unit else ((month, day),)
-        return [[key for m, d in orders for key in (("date", year, m, d), ("whole date", "", m, d))]]
+        return [
+            [key for m, d in orders for key in (("date", year, m, d), ("whole date", "", m, d))]
+        ]
     if figure.kind == "url":
         host, path = figure.parts
         return [[("url", host, path), ("whole url", host, _page(path))]]

@@ -7,7 +7,7 @@ from guardrails_gt.text.figures.figure import Figure
 from guardrails_gt.text.figures.numbers import HOUR_WORD, ORDINAL, number_value
 
 _FLAGS = re.IGNORECASE | re.ASCII
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|(?-i:May|MAY)|june?|july?"
     r"|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
@@ -76,7 +76,9 @@ def _minutes(mark: re.Match[str]) -> tuple[float, str]:
     hour = number_value(mark["hour"])
     minutes = hour * 60 + number_value(mark["minute"] or mark["past"] or "0")
     if mark["share"]:
-        minutes += number_value(f"a {mark['share']}") * (-60 if mark["side"].lower() == "to" else 60)
+        minutes += number_value(f"a {mark['share']}") * (
+            -60 if mark["side"].lower() == "to" else 60
+        )
     half = (mark["half"] or mark["part"] or "").lower()
     if not half:
         certain = hour > 12 or mark["hour"].startswith("0")

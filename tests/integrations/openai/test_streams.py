@@ -187,7 +187,7 @@ def test_the_lines_of_a_streaming_response_are_checked(api, guarded, openai_serv
     lines = asyncio.run(main())
     assert APPROVED in "".join(lines)
     assert MARKER not in "".join(lines)
-    assert "data: [DONE]" == lines[-1] if api == CHAT else lines[-2] == "event: response.completed"
+    assert lines[-1] == "data: [DONE]" if api == CHAT else lines[-2] == "event: response.completed"
 
 
 @each_api

@@ -1,0 +1,144 @@
+"""`guardrails-gt eval`: a batch run, and a gate for CI."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+from guardrails_gt import evaluation
+from guardrails_gt.cli import _options as options
+from guardrails_gt.cli._output import Exit, console, plain, print_json, progress_bar, say
+from guardrails_gt.errors import UsageError
+from guardrails_gt.evaluation.comparison import Comparison, compare
+from guardrails_gt.evaluation.page import RATES, rates_of, spelled
+from guardrails_gt.evaluation.results import Results
+from guardrails_gt.evaluation.summary import Summary, shorten
+
+Output = Annotated[
+    Path | None, typer.Option("--output", help="Save each row's result here, and resume from it.")
+]
+Html = Annotated[Path | None, typer.Option("--html", help="Write a self-contained page.")]
+Concurrency = Annotated[
+    int | None, typer.Option(help="Rows at once. By default 8 with an LLM judge, else 1.")
+]
+
+
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="Rows: CSV, TSV, XLSX, JSON or JSON Lines.")],
+    references: options.References = None,
+    store: options.Store = None,
+    output: Output = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Don't resume from --output.")] = False,
+    html: Html = None,
+    by: Annotated[list[str] | None, typer.Option(help="Break down by this column.")] = None,
+    min_pass_rate: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 below this share.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(help="A saved run. Exit with 1 where a row got worse.")
+    ] = None,
+    correctness: options.WantCorrectness = False,
+    column: options.Columns = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    judge: options.JudgeChoice = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    threshold: options.Threshold = 0.5,
+    timeout: options.Timeout = 30.0,
+    concurrency: Concurrency = None,
+    ray: Annotated[str | None, typer.Option(help='Run on Ray: "local", or an address.')] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Check every row of a file, and summarise. With labels, measure the guard itself."""
+    require_writable(html, beside=(file, output, baseline, references))
+    saved = Results.load(baseline) if baseline else None
+    guard = options.build_guard(
+        options.open_store(references, store),
+        options.build_judge(judge, model, base_url),
+        threshold=threshold,
+        timeout=timeout,
+    )
+    with progress_bar("Rows", None) as step:
+        run = evaluation.evaluate(
+            file,
+            guard=guard,
+            output=output,
+            resume=not fresh,
+            correctness=correctness,
+            by=by or (),
+            columns=options.column_names(column),
+            sheet=sheet,
+            encoding=encoding,
+            concurrency=concurrency,
+            ray=ray,
+            progress=step,
+        )
+    if html:
+        run.write_html(html)
+    summary = run.summary
+    comparison = None if saved is None else compare(run.rows, saved)
+    if as_json:
+        print_json(summary.model_dump() | ({"comparison": comparison} if comparison else {}))
+    else:
+        _show(summary, comparison)
+    for problem in summary.problems:
+        say(f"Bad row: {problem}", stderr=True)
+    raise typer.Exit(_exit_status(summary, min_pass_rate, comparison))
+
+
+def require_writable(page: Path | None, beside: tuple[Path | None, ...]) -> None:
+    """Found out now, and not after an hour of judging."""
+    if page is None:
+        return
+    if page.resolve() in [path.resolve() for path in beside if path]:
+        raise UsageError(f"--html would overwrite {page}. Choose another file.")
+    if page.is_dir() or not os.access(page.parent, os.W_OK):
+        raise UsageError(f"{page} can't be written. Name a file in a folder that exists.")
+
+
+def _exit_status(summary: Summary, least: float | None, comparison: Comparison | None) -> Exit:
+    if summary.problems:
+        return Exit.WRONG_USAGE
+    if summary.statuses["error"] or summary.statuses["no_reference"] == summary.rows:
+        return Exit.COULD_NOT_JUDGE
+    if least is None and comparison is None:
+        # Labelled rows measure the guard, and their drift is there on purpose.
+        labelled = sum(statuses["drifted"] for statuses in summary.labels.values())
+        return Exit.DRIFT if summary.statuses["drifted"] > labelled else Exit.FINE
+    worse = comparison is not None and bool(comparison.worse)
+    return Exit.DRIFT if worse or summary.pass_rate < (least or 0) else Exit.FINE
+
+
+def _show(summary: Summary, comparison: Comparison | None) -> None:
+    counts = ", ".join(f"{count:,} {status}" for status, count in summary.statuses.items())
+    say(f"{summary.rows:,} rows: {counts}")
+    for title, value, span in rates_of(summary):
+        say(f"{title:<18} {value:>6}  (95%: {span})")
+    for name, mean in {"score": summary.mean_score, **summary.correctness}.items():
+        if mean is not None:
+            say(f"{'Mean ' + name:<18} {mean:>6.2f}")
+    if abstained := summary.labels.get("abstained"):
+        say(f"Labelled abstained: {abstained['abstained']:,} of {sum(abstained.values()):,} are.")
+    if summary.errors:
+        say("Errors: ", ", ".join(f"{count:,} {kind}" for kind, count in summary.errors.items()))
+    if summary.worst_references:
+        say("\nReferences that drift most:")
+    for each in summary.worst_references:
+        say(f"  {each.drifted:,} of {each.rows:,}  {each.reference}")
+    for column, groups in summary.breakdown.items():
+        names = ["pass_rate", *(("false_alarm_rate", "catch_rate") if summary.labels else ())]
+        table = Table(plain(column), "Rows", *(RATES[name] for name in names), box=None)  # type: ignore[arg-type]
+        for value, group in groups.items():
+            rates = (spelled(name, getattr(group, name)) for name in names)
+            table.add_row(plain(shorten(value)), f"{group.rows:,}", *rates)
+        console().print("", table)
+    if comparison:
+        say(
+            f"\nAgainst the baseline: {len(comparison.worse):,} worse, {len(comparison.better):,} "
+            f"better, {comparison.added:,} added, {comparison.removed:,} removed."
+        )
+        for row in comparison.worse:
+            say(f"  row {row.row}: {row.before} to {row.after}  {shorten(row.response)}")

@@ -1,0 +1,143 @@
+"""A run as one self-contained page."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from markupsafe import Markup
+
+from guardrails_gt._support import html
+from guardrails_gt.evaluation.calibration import Calibration
+from guardrails_gt.evaluation.results import RowResult
+from guardrails_gt.evaluation.summary import Figures, Summary
+
+MAX_REPLIES_A_TAB = 500
+RATES = {
+    "pass_rate": "Pass rate",
+    "balanced_accuracy": "Balanced accuracy",
+    "false_alarm_rate": "False alarms",
+    "catch_rate": "Drift caught",
+    "auroc": "AUROC",
+}
+_TABS = (
+    *("False alarms", "Drift missed", "Drifted", "Could not judge"),
+    *("No reference", "Abstained", "Adherent"),
+)
+_TONES: dict[str, html.Tone] = {"adherent": "good", "drifted": "bad"}
+
+
+def render(
+    summary: Summary, rows: Iterable[RowResult], calibration: Calibration | None = None
+) -> str:
+    scores: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    cards: dict[str, list[Markup]] = {tab: [] for tab in _TABS}
+    counts: Counter[str] = Counter()
+    for row in rows:
+        if row.score is not None:
+            scores[f"labelled {row.label}" if row.label else "not labelled"].append(row.score)
+        counts[tab := _tab(row)] += 1
+        if counts[tab] <= MAX_REPLIES_A_TAB:
+            details = {"label": row.label} if row.label else {}
+            cards[tab].append(html.reply(row.result, title=f"Row {row.row}", details=details))
+    cut = max(counts.values()) > MAX_REPLIES_A_TAB
+    return html.page(
+        "Calibration" if calibration else "Evaluation",
+        *([_calibration(calibration)] if calibration else []),
+        _headlines(summary),
+        html.columns(_statuses(summary), _scores(scores, calibration)),
+        *(_breakdown(column, groups) for column, groups in summary.breakdown.items()),
+        _worst_references(summary),
+        html.section(
+            "Replies",
+            html.replies(cards),
+            lead=f"Each tab shows its first {MAX_REPLIES_A_TAB}. The saved run has all." * cut,
+        ),
+        subtitle=f"{summary.rows:,} rows · judge: {summary.judge}",
+    )
+
+
+def spelled(name: str, value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}" if name == "auroc" else f"{value:.1%}"
+
+
+def interval(figures: Figures | Calibration, name: str) -> str:
+    low, high = figures.intervals[name]
+    return f"{spelled(name, low)} to {spelled(name, high)}"
+
+
+def rates_of(figures: Figures | Calibration) -> list[tuple[str, str, str]]:
+    """The title, the value and the interval of each rate that these figures have."""
+    return [
+        (title, spelled(name, getattr(figures, name)), interval(figures, name))
+        for name, title in RATES.items()
+        if name in figures.intervals
+    ]
+
+
+def _tab(row: RowResult) -> str:
+    if row.status == "error":
+        return "Could not judge"
+    if row.label in ("adherent", "drifted") and not row.as_expected:
+        return "False alarms" if row.label == "adherent" else "Drift missed"
+    return row.status.replace("_", " ").capitalize()
+
+
+def _headlines(summary: Summary) -> Markup:
+    means = {"score": summary.mean_score, **summary.correctness}
+    return html.tiles(
+        *(html.Tile(title, value, f"95%: {span}") for title, value, span in rates_of(summary)),
+        *(html.Tile(f"Mean {name}", f"{mean:.2f}") for name, mean in means.items() if mean),
+    )
+
+
+def _statuses(summary: Summary) -> Markup:
+    counts = html.Series("rows", list(summary.statuses.values()))
+    return html.bar_plot("Rows by status", list(summary.statuses), counts)
+
+
+def _scores(scores: dict[str, "array[float]"], calibration: Calibration | None) -> Markup:
+    series = [
+        html.Series(name, scores[name], _TONES.get(name.removeprefix("labelled "), "info"))
+        for name in sorted(scores)
+    ]
+    mark = calibration and html.Mark(calibration.threshold, "threshold")
+    return html.histogram("Scores", *series, x_label="score", mark=mark)
+
+
+def _breakdown(column: str, groups: dict[str, Figures]) -> Markup:
+    names = [name for name in RATES if any(name in each.intervals for each in groups.values())]
+    rows = (
+        (value, each.rows, *(spelled(name, getattr(each, name)) for name in names))
+        for value, each in groups.items()
+    )
+    return html.section(
+        f"By {column}", html.table([column, "Rows", *map(RATES.__getitem__, names)], rows)
+    )
+
+
+def _worst_references(summary: Summary) -> Markup:
+    rows = ((r.reference, r.rows, r.drifted, r.mean_score) for r in summary.worst_references)
+    headings = ["Reference", "Rows", "Drifted", "Mean score"]
+    return html.section("References that drift most", html.table(headings, rows))
+
+
+def _calibration(calibration: Calibration) -> Markup:
+    curve = calibration.curve
+    return html.section(
+        f"Threshold {calibration.threshold:g}",
+        html.tiles(
+            *(html.Tile(t, value, f"95%: {span}") for t, value, span in rates_of(calibration))
+        ),
+        *(html.note(warning, tone="warn") for warning in calibration.warnings),
+        html.line_plot(
+            "The trade-off",
+            [point.threshold for point in curve],
+            html.Series("drift caught", [point.catch_rate for point in curve], "good"),
+            html.Series("false alarms", [point.false_alarm_rate for point in curve], "bad"),
+            x_label="threshold",
+            percent=True,
+            mark=html.Mark(calibration.threshold, "chosen"),
+        ),
+        lead="The rates to expect: each row was judged by a threshold chosen without it. "
+        "The figures further down are those of the run itself.",
+    )
