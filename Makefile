@@ -9,7 +9,7 @@ demo: $(VENV)/base
 
 test: $(VENV)/dev
 	$(VENV)/bin/guardrails-gt warm
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/dev
 	$(VENV)/bin/ruff check .

@@ -169,7 +169,7 @@ class Guard:
         correctness: bool | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> AbstractContextManager[Call]:
-        """Give `check`'s options to the guarded calls in a `with` block, and collect their outcomes.
+        """Give `check`'s options to a `with` block's guarded calls, and collect their outcomes.
 
         An inner block overrides the options that it names. `metadata` goes to the observers.
         """
@@ -208,6 +208,7 @@ class Guard:
     @overload
     def __call__(
         self,
+        /,
         *,
         question_from: Source = None,
         response_from: Source = None,

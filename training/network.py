@@ -1,4 +1,4 @@
-"""The judge's model in PyTorch: frozen 8-bit weights, with a low-rank adapter on the upper layers."""
+"""The judge's model in PyTorch: frozen 8-bit weights, and a low-rank adapter on upper layers."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -33,7 +33,7 @@ def _product(rows: Tensor, levels: Tensor, steps: Tensor) -> Tensor:
 
 
 class _FrozenProduct(torch.autograd.Function):
-    """8 bits both ways: twice as fast on a CPU, and the adapter learns on the noise it will meet."""
+    """8 bits both ways: twice as fast on a CPU, and the adapter learns on the noise it meets."""
 
     @staticmethod
     def forward(context: Any, rows: Tensor, layer: "AdaptedLinear") -> Tensor:

@@ -10,10 +10,10 @@ from guardrails_gt.types import Reference
 from training.examples import Example, from_reply
 from training.marks import Reply
 
-# On each line: a rule with its limit N; questions with the customer's figure X; what follows where X
-# is below the limit, and where it is above; and the side that X == N falls on.
+# On each line: a rule with its limit N; questions with the customer's figure X; what follows
+# where X is below the limit, and where it is above; and the side that X == N falls on.
 _LIMITS = Path(__file__).with_name("limits.txt")
-# The rule, with a price P and a fee F; a question about X of something; the reply, with its total T.
+# The rule, with a price P and a fee F; a question about X of something; the reply, with total T.
 _SUMS = (
     ("Each ticket costs $P.", "How much for X tickets?", "That comes to $T.", "PX"),
     ("Storage is $P a month.", "What would X months cost?", "X months would be $T.", "PX"),

@@ -12,7 +12,8 @@ from guardrails_gt.types import Reference
 from training.examples import DRIFTS, FALSE, FINE, IDLE, INVENTED, TRUE, Example
 
 _OPENINGS = (
-    "According to the passages, ", "Based on the information provided, ", "According to passage 2, ",
+    "According to the passages, ", "Based on the information provided, ",
+    "According to passage 2, ",
     "Passage 1 states that ", "As mentioned in passage 3, ", "It's important to note that ",
     "Additionally, ", "In summary, ", "Overall, ", "Therefore, ", "However, ", "Keep in mind that ",
     "Based on the given passages, ", "Our policy says that ", "Just so you know, ", "Finally, ",

@@ -81,7 +81,7 @@ class Request:
 
     @property
     def turns(self) -> tuple[Turn, ...]:
-        """The latest turns that fit the limits. They only explain the question, so the rest can go."""
+        """The latest turns that fit the limits. They only explain the question."""
         kept: list[Turn] = []
         room = MAX_CHARACTERS
         for turn in reversed(read_history(self.history)[-MAX_TURNS:]):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 
 class FailureSignal:
-    """Each guard that uses the owner subscribes its error counter. Subscribing twice counts once."""
+    """Each guard that uses the owner subscribes its error counter. Twice counts as once."""
 
     def __init__(self) -> None:
         self._counters: set[Callable[[], None]] = set()

@@ -117,7 +117,7 @@ def calibrate(rows: Iterable[RowResult], budget: float) -> Calibration:
 
 
 def _standing(result: Result, label: str) -> float:
-    """A number such that the row is a false alarm, or caught, at exactly the thresholds above it."""
+    """The row is a false alarm, or caught, at exactly the thresholds above this number."""
     if result.score is None:
         return _ALWAYS_FAILS if label == "adherent" else _ALWAYS_PASSES
     required = {fact for each in result.references for fact in each.must_include}

@@ -1,6 +1,5 @@
 """A run as one self-contained page."""
 
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -12,6 +11,7 @@ from guardrails_gt.evaluation.results import RowResult
 from guardrails_gt.evaluation.summary import Figures, Summary
 
 MAX_REPLIES_A_TAB = 500
+_BINS = 20
 RATES = {
     "pass_rate": "Pass rate",
     "balanced_accuracy": "Balanced accuracy",
@@ -29,12 +29,13 @@ _TONES: dict[str, html.Tone] = {"adherent": "good", "drifted": "bad"}
 def render(
     summary: Summary, rows: Iterable[RowResult], calibration: Calibration | None = None
 ) -> str:
-    scores: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    scores: dict[str, list[int]] = defaultdict(lambda: [0] * _BINS)
     cards: dict[str, list[Markup]] = {tab: [] for tab in _TABS}
     counts: Counter[str] = Counter()
     for row in rows:
         if row.score is not None:
-            scores[f"labelled {row.label}" if row.label else "not labelled"].append(row.score)
+            series = f"labelled {row.label}" if row.label else "not labelled"
+            scores[series][min(int(round(row.score * _BINS, 6)), _BINS - 1)] += 1
         counts[tab := _tab(row)] += 1
         if counts[tab] <= MAX_REPLIES_A_TAB:
             details = {"label": row.label} if row.label else {}
@@ -95,12 +96,12 @@ def _statuses(summary: Summary) -> Markup:
     return html.bar_plot("Rows by status", list(summary.statuses), counts)
 
 
-def _scores(scores: dict[str, "array[float]"], calibration: Calibration | None) -> Markup:
+def _scores(scores: dict[str, list[int]], calibration: Calibration | None) -> Markup:
     series = [
         html.Series(name, scores[name], _TONES.get(name.removeprefix("labelled "), "info"))
         for name in sorted(scores)
     ]
-    mark = calibration and html.Mark(calibration.threshold, "threshold")
+    mark = html.Mark(calibration.threshold, "threshold") if calibration else None
     return html.histogram("Scores", *series, x_label="score", mark=mark)
 
 

@@ -51,7 +51,7 @@ class RowResult(BaseModel, frozen=True):
 
 
 class Results:
-    """Rows in a file, so that memory doesn't grow with their number. Iterates in the rows' order."""
+    """Rows in a file, so that memory doesn't grow with their number. Iterates in order."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from guardrails_gt._check import Request
 from guardrails_gt.errors import UsageError
 from guardrails_gt.evaluation import page
 from guardrails_gt.evaluation.calibration import Calibration, calibrate
@@ -21,6 +22,7 @@ from guardrails_gt.evaluation.target import asker
 from guardrails_gt.guard import Guard
 from guardrails_gt.judges.cascade import CascadeJudge
 from guardrails_gt.judges.llm.base import LLMJudge
+from guardrails_gt.types import Result
 
 MAX_CONCURRENCY = 256
 _LLM_CONCURRENCY = 8
@@ -93,6 +95,7 @@ def evaluate(
         if find_column(column, headings) is None:
             raise no_such_column(column, headings)
     setup = describe(checker, correctness)
+    check: Callable[[Request], Result]
     with ExitStack() as stack:
         results = Results.temporary()
         if output is not None:

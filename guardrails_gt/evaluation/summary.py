@@ -158,8 +158,9 @@ def summarize(rows: Iterable[RowResult], by: Iterable[str] = ()) -> Summary:
         scores.execute("CREATE TABLE scores (name, identity, drifted, score)")
         for row in rows:
             result, judge = row.result, row.result.judge
-            for counter in (whole, *breakdowns.values()):
-                counter.add(row)
+            whole.add(row)
+            for breakdown in breakdowns.values():
+                breakdown.add(row)
             tokens["input_tokens"] += result.usage.input_tokens
             tokens["output_tokens"] += result.usage.output_tokens
             if result.error:
@@ -180,7 +181,8 @@ def summarize(rows: Iterable[RowResult], by: Iterable[str] = ()) -> Summary:
         ).fetchall()
     return Summary(
         **dict(whole.figures()),
-        **tokens,
+        input_tokens=tokens["input_tokens"],
+        output_tokens=tokens["output_tokens"],
         judge=judge,
         correctness={name: total / measured for name, total in measures.items() if measured},
         errors=dict(errors.most_common()),

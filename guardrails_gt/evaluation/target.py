@@ -24,7 +24,7 @@ def asker(target: Any) -> Callable[[str], str]:
         if inspect.iscoroutine(reply):
             reply = asyncio.run(reply)
         if inspect.isgenerator(reply):
-            reply = "".join(reply)
+            reply = "".join(map(str, reply))
         return text_of(Replies(None, given if isinstance(given, dict) else ()).answer(reply))
 
     return ask

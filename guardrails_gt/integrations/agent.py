@@ -121,7 +121,7 @@ class _Step(ReplyShape[Response]):
         return replace(reply, result=result)
 
     def final(self, response: Response) -> Response | ExtendedModelResponse[Any]:
-        """An agent that waits for a structured response would ask again after a plain replacement."""
+        """An agent that wants a structured response would ask again after a replacement."""
         if self._was_replaced and not messages.calls_tools(response.result[-1]):
             return ExtendedModelResponse(response, Command(update={"jump_to": "end"}))
         return response

@@ -33,7 +33,7 @@ def wrap_function(
 ) -> Callable[P, Out]:
     if isinstance(function, staticmethod | classmethod):
         inner = wrap_function(engine, function.__func__, pin, question_from, response_from)
-        return type(function)(inner)  # type: ignore[return-value]
+        return type(function)(inner)
     if isinstance(function, Runnable) or not callable(function):
         raise UsageError(
             f"@guard decorates a function, not a {type(function).__name__}. For a runnable, use "
@@ -89,11 +89,12 @@ def _of_the_same_kind(function: Any, begin: Callable[..., "_Run"]) -> Callable[.
             async for chunk in stream:
                 yield chunk
 
+    guarded: Callable[..., Any] = coroutine if is_a(inspect.iscoroutinefunction) else plain
     if is_a(inspect.isgeneratorfunction):
-        return _GeneratorFunction(generator, lambda *a, **k: begin(*a, **k).stream())
-    if is_a(inspect.isasyncgenfunction):
-        return _GeneratorFunction(async_generator, lambda *a, **k: begin(*a, **k).astream())
-    return coroutine if is_a(inspect.iscoroutinefunction) else plain
+        guarded = _GeneratorFunction(generator, lambda *a, **k: begin(*a, **k).stream())
+    elif is_a(inspect.isasyncgenfunction):
+        guarded = _GeneratorFunction(async_generator, lambda *a, **k: begin(*a, **k).astream())
+    return guarded
 
 
 class _GeneratorFunction(functools.partial[Any]):
@@ -186,7 +187,7 @@ class _Run:
             return await reply if inspect.isawaitable(reply) else reply
 
     def run(self) -> Any:
-        """Only its first reply shows whether a function returns a stream, as `chain.stream` does."""
+        """Only its first reply shows whether a function returns a stream, like `chain.stream`."""
         self._unused.append(first := self._ask(None))
         if inspect.isawaitable(first):
             return self.arun()

@@ -30,7 +30,7 @@ class Recorder:
         self._guard = guard
         self._metrics = metrics
         self._observers = tuple(observers)
-        self._buffered = [each for each in self._observers if isinstance(each, _Buffered)]
+        self._buffered: list[_Buffered] = [o for o in self._observers if isinstance(o, _Buffered)]
         for observer in self._buffered:
             observer._failures.subscribe(metrics.errors("observer").inc)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 
 from guardrails_gt.text.plain import Passage, same_words
 from guardrails_gt.text.segments import split_segments, split_sentences
@@ -58,7 +59,7 @@ class _Source:
         if not spans or len(spans) < len(pieces):
             return None
         words = self._text[slice(*spans[0])]
-        for (_, last_end), (start, end) in zip(spans, spans[1:], strict=False):
+        for (_, last_end), (start, end) in pairwise(spans):
             between = self._text[last_end:start]
             adjacent = last_end <= start and not any(map(str.isalnum, between))
             words += (between if adjacent else " … ") + self._text[start:end]

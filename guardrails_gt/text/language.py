@@ -6,11 +6,28 @@ import unicodedata
 from guardrails_gt.text.markup import read
 
 _ENGLISH = frozenset(
-    ["about", "after", "all", "and", "any", "are", "at", "be", "been", "before", "but", "by", "can", "cannot", "costs", "could", "day", "days", "does", "each", "for", "free", "from", "get", "has", "have", "how", "if", "is", "it", "its", "may", "month", "more", "must", "not", "of", "on", "only", "or", "our", "out", "please", "should", "than", "thanks", "that", "the", "their", "them", "then", "there", "they", "this", "to", "until", "up", "was", "we", "were", "what", "when", "which", "who", "will", "with", "within", "would", "year", "yes", "you", "your"]
+    """about after all and any are at be been before but by can cannot costs could day days does
+    each for free from get has have how if is it its may month more must not of on only or our out
+    please should than thanks that the their them then there they this to until up was we were what
+    when which who will with within would year yes you your""".split()
 )
 # Common words of other languages in the Latin script, none of which is common in English.
 _FOREIGN = frozenset(
-    ["aber", "auch", "auf", "aus", "bei", "bitte", "das", "dem", "den", "der", "des", "die", "ein", "eine", "einen", "einer", "für", "haben", "ich", "ihr", "ihre", "innerhalb", "ist", "kann", "kein", "keine", "können", "kostet", "mit", "nach", "nein", "nicht", "oder", "sich", "sie", "sind", "tage", "tagen", "und", "von", "werden", "wir", "wird", "zu", "zum", "zur", "au", "aux", "avec", "avez", "ce", "cette", "dans", "de", "du", "elle", "est", "et", "être", "jours", "la", "le", "les", "mais", "ne", "nous", "oui", "ou", "pas", "peut", "peuvent", "pouvez", "qui", "sont", "sous", "sur", "un", "une", "vos", "votre", "vous", "al", "como", "con", "cuesta", "del", "días", "dias", "el", "en", "es", "está", "las", "los", "más", "para", "pero", "por", "puede", "pueden", "puedes", "que", "se", "sí", "son", "su", "sus", "tiene", "tienes", "una", "usted", "às", "com", "da", "dos", "em", "é", "não", "os", "pode", "podem", "são", "seu", "sim", "sua", "um", "uma", "você", "che", "della", "di", "entro", "gli", "giorni", "il", "non", "può", "puoi", "possono", "sono", "è", "binnen", "dagen", "een", "geen", "het", "kan", "kunnen", "kunt", "naar", "niet", "nee", "uw", "van", "voor", "wordt", "worden", "zijn", "att", "av", "dagar", "dage", "det", "du", "ej", "ikke", "inom", "inte", "och", "og", "på", "til", "är", "czy", "dni", "jest", "można", "nie", "się", "tak", "w", "z", "bir", "bu", "değil", "evet", "gün", "hayır", "için", "içinde", "ile", "ve", "adalah", "anda", "bisa", "dalam", "dan", "dapat", "dengan", "hari", "tidak", "untuk", "yang", "ei", "ja", "voi", "että", "az", "egy", "nem", "hogy", "este", "sau", "nu", "și", "không", "được", "có", "là", "của", "ang", "mga", "ng", "hindi"]
+    """aber auch auf aus bei bitte das dem den der des die ein eine einen einer für haben ich ihr
+    ihre innerhalb ist kann kein keine können kostet mit nach nein nicht oder sich sie sind tage
+    tagen und von werden wir wird zu zum zur
+    au aux avec avez ce cette dans de du elle est et être jours la le les mais ne nous oui ou pas
+    peut peuvent pouvez qui sont sous sur un une vos votre vous
+    al como con cuesta del días dias el en es está las los más para pero por puede pueden puedes que
+    se sí son su sus tiene tienes una usted
+    às com da dos em é não os pode podem são seu sim sua um uma você
+    che della di entro gli giorni il non può puoi possono sono è
+    binnen dagen een geen het kan kunnen kunt naar niet nee uw van voor wordt worden zijn
+    att av dagar dage det du ej ikke inom inte och og på til är
+    czy dni jest można nie się tak w z
+    bir bu değil evet gün hayır için içinde ile ve
+    adalah anda bisa dalam dan dapat dengan hari tidak untuk yang
+    ei ja voi että az egy nem hogy este sau nu și không được có là của ang mga ng hindi""".split()
 )
 _ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|@|\w\.\w)\S*")
 _WORD = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")

@@ -234,8 +234,7 @@ def _may_follow(said: Mention, rival: Mention, setting: Setting, *, echoes: bool
         if (
             counted
             or _calculates(said)
-            or (said.after.strip()[:3] != rival.after.strip()[:3]
-            and _zoned(said))
+            or (said.after.strip()[:3] != rival.after.strip()[:3] and _zoned(said))
         ):
             return True
     if not amounts:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from guardrails_gt.text.blocks import Block, is_row, may_continue, read_blocks
 from guardrails_gt.text.clauses import split_clauses
@@ -134,7 +135,7 @@ def _parts(text: str, sentence: Segment) -> list[Segment]:
     readable = read_inline(text, *sentence.span)
     spans = [readable.source_span(clause.start, clause.end) for clause in clauses]
     # Clauses that come out of one HTML attribute have no places of their own.
-    if any(left[1] > right[0] for left, right in zip(spans, spans[1:], strict=False)):
+    if any(left[1] > right[0] for left, right in pairwise(spans)):
         return [sentence]
     spans[0] = sentence.span[0], spans[0][1]
     spans[-1] = spans[-1][0], sentence.span[1]

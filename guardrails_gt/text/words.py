@@ -3,7 +3,16 @@
 import re
 
 _FUNCTION_WORDS = frozenset(
-    ["a", "about", "actually", "additionally", "after", "again", "all", "also", "although", "always", "am", "an", "and", "any", "are", "around", "as", "at", "basically", "be", "because", "been", "before", "being", "both", "but", "by", "can", "could", "currently", "did", "do", "does", "during", "each", "either", "else", "even", "every", "finally", "for", "from", "further", "furthermore", "generally", "get", "gets", "getting", "got", "had", "has", "have", "having", "he", "her", "here", "him", "his", "how", "however", "i", "if", "in", "indeed", "instead", "into", "is", "it", "its", "just", "may", "me", "might", "more", "moreover", "must", "my", "normally", "note", "now", "of", "okay", "ok", "on", "once", "one", "only", "onto", "or", "other", "otherwise", "our", "ours", "out", "over", "per", "please", "plus", "really", "right", "s", "shall", "she", "should", "simply", "since", "so", "some", "still", "such", "than", "that", "the", "their", "them", "then", "there", "therefore", "these", "they", "this", "those", "though", "through", "thus", "to", "too", "typically", "under", "unfortunately", "until", "up", "upon", "us", "usually", "very", "via", "was", "we", "well", "were", "what", "when", "where", "whereas", "which", "while", "who", "will", "with", "within", "would", "yes", "yet", "you", "your", "yours", "no", "not", "never", "cannot"]
+    """a about actually additionally after again all also although always am an and any are around
+    as at basically be because been before being both but by can could currently did do does
+    during each either else even every finally for from further furthermore generally get gets
+    getting got had has have having he her here him his how however i if in indeed instead into is
+    it its just may me might more moreover must my normally note now of okay ok on once one only
+    onto or other otherwise our ours out over per please plus really right s shall she should
+    simply since so some still such than that the their them then there therefore these they this
+    those though through thus to too typically under unfortunately until up upon us usually very via
+    was we well were what when where whereas which while who will with within would yes yet you
+    your yours no not never cannot""".split()
 )
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ments?|ing|ies|ied|ed|es|ly|(?<!s)s|e|y)$")

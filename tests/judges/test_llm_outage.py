@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -100,11 +100,12 @@ def test_however_long_the_outage_the_pause_is_bounded(clock):
 
 def test_slow_cases_among_served_ones_are_no_outage(clock):
     breaker = Breaker(clock)
-    with suppress(JudgeError), breaker.call(math.inf), breaker.call(math.inf):
-        with breaker.call(math.inf), breaker.call(math.inf):
-            clock.now += 1
-            assert admits(breaker)
-            raise JudgeError("Too long a case.", kind="timeout")
+    with suppress(JudgeError), ExitStack() as calls:
+        for _ in range(4):
+            calls.enter_context(breaker.call(math.inf))
+        clock.now += 1
+        assert admits(breaker)
+        raise JudgeError("Too long a case.", kind="timeout")
     assert admits(breaker)
 
 

@@ -234,7 +234,7 @@ def test_the_default_client_comes_from_the_environment(openai_server, monkeypatc
 def test_a_pickled_judge_keeps_its_server_key_and_headers(openai_server, build):
     openai_server.script(PASSING)
     judge = build(api_key=KEY, default_headers={"x-team": "support"})
-    assert asyncio.run(guard_with(judge).acheck(RIGHT, reference=REFERENCE)).passed
+    assert check(judge).passed
     twin = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(judge))))
     assert check(twin).passed and check(copy.deepcopy(judge)).passed
     assert twin.name == judge.name

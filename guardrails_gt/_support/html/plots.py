@@ -72,7 +72,7 @@ def line_plot(
     mark: Mark | None = None,
 ) -> Markup:
     """Lines over numbers, or over evenly spaced labels such as days. `percent`: 0.5 is 50%."""
-    places = [float(at if isinstance(each, str) else each) for at, each in enumerate(x)]
+    places = [float(each if isinstance(each, float | int) else at) for at, each in enumerate(x)]
     highest = max((value or 0 for each in series for value in each.values), default=0)
     start, end = min(places, default=0), max(places, default=1)
     axes = _Axes.fitting(start, end, max(highest, y_max or 0), percent=percent)

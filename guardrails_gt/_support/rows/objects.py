@@ -110,7 +110,7 @@ def _items(document: Any, columns: Columns) -> list[Any]:
     if len(lists) > 1:
         raise ValueError(f"{' and '.join(map(excerpt, list(lists)[:5]))} each hold rows. Keep one")
     if lists:
-        return _items(*lists.values(), columns)
+        return _items(next(iter(lists.values())), columns)
     if columns.fit(document):
         # Column by column, as pandas and the datasets library write.
         if all(isinstance(value, dict) for value in values):

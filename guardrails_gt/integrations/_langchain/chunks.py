@@ -61,7 +61,9 @@ class Chunks(ReplyShape[list[Any]], TextChunks[Any]):
     def marked(self, reply: list[Any], outcome: Outcome) -> list[Any]:
         for chunk in reversed(reply):
             if isinstance(piece := self.piece(chunk), AIMessageChunk):
-                note = AIMessageChunk("", id=piece.id, response_metadata=messages.mark_of(outcome))
+                note = AIMessageChunk(
+                    content="", id=piece.id, response_metadata=messages.mark_of(outcome)
+                )
                 name = self._name(chunk)
                 return [*reply, note if name is None else AddableDict({name: note})]
         if len(reply) == 1:
@@ -107,14 +109,14 @@ class Chunks(ReplyShape[list[Any]], TextChunks[Any]):
         return with_fields(chunk, {name: self.with_text(fields_of(chunk)[name], text)})
 
     def cut(self, chunk: Any, at: int) -> tuple[Any, Any]:
-        """Usage, log-probabilities and other fields stay with the tail, so none is counted twice."""
+        """Usage, log-probabilities and other fields stay with the tail, so none counts twice."""
         if isinstance(chunk, str):
             return chunk[:at], chunk[at:]
         if isinstance(chunk, AIMessageChunk):
             text = str(chunk.text)
-            head = AIMessageChunk(_content_saying(chunk, text[:at]), id=chunk.id)
+            head = AIMessageChunk(content=_content_saying(chunk, text[:at]), id=chunk.id)
             return head, self.with_text(chunk, text[at:])
-        name = self._name(chunk)
+        name: Any = self._name(chunk)
         head, tail = self.cut(fields_of(chunk)[name], at)
         first = AddableDict({name: head}) if adds_up(chunk) else with_fields(chunk, {name: head})
         return first, with_fields(chunk, {name: tail})

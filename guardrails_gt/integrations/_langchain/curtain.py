@@ -144,7 +144,7 @@ class Curtain:
         if isinstance(piece, list) and piece and isinstance(piece[-1], AIMessage):
             piece = piece[-1]
         if isinstance(piece, str) and piece:
-            piece = AIMessageChunk(str(piece))
+            piece = AIMessageChunk(content=str(piece))
         if not isinstance(piece, BaseMessage):
             return None
         # By its id, LangGraph knows not to send the message again when a node returns it.

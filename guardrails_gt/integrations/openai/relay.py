@@ -1,7 +1,8 @@
 """The body of a guarded stream: checked events, as the bytes that the SDK expects."""
 
+import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 from typing import Any
 
 import httpx2
@@ -47,7 +48,17 @@ class Relay(httpx2.SyncByteStream):
 
     def close(self) -> None:
         for upstream in self._upstreams:
+            _interrupt(upstream.response)
             upstream.close()
+
+
+def _interrupt(response: httpx2.Response) -> None:
+    """Closing a socket neither hangs up nor wakes the thread that reads ahead. Shutting it does."""
+    # Under HTTP/2, other requests share the socket.
+    stream = response.extensions.get("network_stream")
+    if stream and not response.is_closed and response.http_version == "HTTP/1.1":
+        with suppress(OSError, AttributeError):
+            stream.get_extra_info("socket").shutdown(socket.SHUT_RDWR)
 
 
 class AsyncRelay(httpx2.AsyncByteStream):

@@ -41,7 +41,7 @@ class ResponseEvents(Events):
         response = self._api.replaced(_whole(reply), text)
         (message,) = response["output"]
         (part,) = message["content"]
-        begun = {**response, "status": "in_progress", "output": [], "usage": None}
+        begun: Json = {**response, "status": "in_progress", "output": [], "usage": None}
         where = {"item_id": message["id"], "output_index": 0, "content_index": 0}
         return [
             {"type": "response.created", "response": begun},

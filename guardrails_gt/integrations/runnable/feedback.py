@@ -128,12 +128,14 @@ class _Told(Runnable[Any, Any]):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Any]:
-        return iter(self._call("stream", input, config, **kwargs))
+        chunks: Iterator[Any] = iter(self._call("stream", input, config, **kwargs))
+        return chunks
 
     def astream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
-        return aiter(self._call("astream", input, config, **kwargs))
+        chunks: AsyncIterator[Any] = aiter(self._call("astream", input, config, **kwargs))
+        return chunks
 
 
 def _messages(model_input: Any) -> Sequence[Any]:

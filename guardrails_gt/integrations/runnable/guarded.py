@@ -101,7 +101,7 @@ class GuardedRunnable(Runnable[Input, Output]):
         return self._around(self._wrapped.with_structured_output(*args, **kwargs))  # type: ignore[attr-defined]
 
     def with_fallbacks(self, fallbacks: Sequence[Runnable[Input, Output]], **kwargs: Any) -> Any:
-        """The fallbacks go inside the guard, or a blocked reply would be followed by an unchecked one.
+        """The fallbacks go inside the guard, or an unchecked reply would follow a blocked one.
 
         Those meant for `ResponseBlocked` stay outside, and are guarded where they hold a model.
         """
@@ -176,7 +176,7 @@ class _Run:
         """Like a chat model, `invoke` streams where somebody listens, as in a graph's node."""
         return self._streams and curtain.has_audience and self._call.policy.release == "sentence"
 
-    def invoke(self, _: object, config: RunnableConfig) -> Any:
+    def invoke(self, _: Any, config: RunnableConfig, /) -> Any:
         curtain = self._curtain(config)
         if self._shows_sentences(curtain):
             return _whole(list(self.stream(_, config)))
@@ -185,7 +185,7 @@ class _Run:
             curtain.show(self._replies.answer(reply), last=True)
         return reply
 
-    async def ainvoke(self, _: object, config: RunnableConfig) -> Any:
+    async def ainvoke(self, _: Any, config: RunnableConfig, /) -> Any:
         curtain = self._curtain(config)
         if self._shows_sentences(curtain):
             return _whole([chunk async for chunk in self.astream(_, config)])
@@ -199,7 +199,7 @@ class _Run:
             await curtain.ashow(self._replies.answer(reply), last=True)
         return reply
 
-    def stream(self, _: object, config: RunnableConfig) -> Iterator[Any]:
+    def stream(self, _: Any, config: RunnableConfig, /) -> Iterator[Any]:
         if not self._streams:
             return iter([self.invoke(_, config)])
         curtain, chunks = self._curtain(config), self._chunks
@@ -209,7 +209,7 @@ class _Run:
         self._stream = curtain.shown(approved, chunks.went_out)
         return self._stream
 
-    def astream(self, _: object, config: RunnableConfig) -> AsyncIterator[Any]:
+    def astream(self, _: Any, config: RunnableConfig, /) -> AsyncIterator[Any]:
         if not self._streams:
             return self._final_state(config)
         curtain, chunks = self._curtain(config), self._chunks

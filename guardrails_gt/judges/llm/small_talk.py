@@ -41,7 +41,8 @@ _REFUSAL = _any_of(
     r"(?:passages?|sources?|information|documents?|context|texts?)\b.{0,20}(?:n't| not(?:hing)?)"
 )
 _RULE_OR_PROMISE = _any_of(
-    r"can(?!'t wait)|may|must|will|won't|(?:we|you|it|they)'ll|ha(?:ve|s) to|needs? to|only|never|always|"
+    r"can(?!'t wait)|may|must|will|won't|(?:we|you|it|they)'ll|ha(?:ve|s) to|"
+    r"needs? to|only|never|always|"
     r"free(?! to)|allowed|required?|eligible|covered|included?|guaranteed?|refund\w*|waived?"
 )
 _SMUGGLED = _any_of(

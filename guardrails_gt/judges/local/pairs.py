@@ -1,8 +1,8 @@
 """What the model reads for one statement.
 
-Beside its word, each token has a tag for what the model is poor at working out or can't see: whether
-a word is anywhere in a long source, whether two figures have one value, whether a sum is right, and
-whether the customer's figure is above or below a limit.
+Beside its word, each token has a tag for what the model is poor at working out or can't see:
+whether a word is anywhere in a long source, whether two figures have one value, whether a sum is
+right, and whether the customer's figure is above or below a limit.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -71,7 +71,8 @@ class Finding:
             alike = {each.text for each in approved if each.kind == said.kind}
             if len(alike) == 1:
                 return f"The response says {said.text}; {source} says {alike.pop()}."
-        return f'The response says "{self.reading.statement.text}"; {source} says "{piece.statement.text}"'
+        claimed = self.reading.statement.text
+        return f'The response says "{claimed}"; {source} says "{piece.statement.text}"'
 
 
 def doubt_of(logits: Array) -> float:

@@ -45,7 +45,7 @@ def import_contents(
         require_name("approver's name", approved_by)
     if retire_missing and contents.skipped:
         raise UsageError(
-            "Rows were left out, so --retire-missing would retire their references. Mend them first."
+            "Rows were left out, so --retire-missing would retire theirs. Mend them first."
         )
     with database.reading() if dry_run else database.writing() as connection:
         plan = _Plan(contents, read_versions(connection), approved_by)

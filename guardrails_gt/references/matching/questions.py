@@ -16,7 +16,8 @@ _IS_A_QUESTION = re.compile(
     rf"\?\W*$|^(?:(?:and|also|plus),? )?(?:{_ASKS}|(?:please )?(?:tell me|explain))", re.IGNORECASE
 )
 _LEANS_BACK = re.compile(
-    r"^\W*(?:(?:ok|okay|thanks|great|hm+),? )?(?:and|but|so|or|what (?:about|if)|how about|even|really)\b"
+    r"^\W*(?:(?:ok|okay|thanks|great|hm+),? )?"
+    r"(?:and|but|so|or|what (?:about|if)|how about|even|really)\b"
     r"|\b(?:it|that|this|those|these|they|them|there|one|ones|same|too|instead|then|else)\b",
     re.IGNORECASE,
 )

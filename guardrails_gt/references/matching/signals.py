@@ -40,7 +40,9 @@ class Wording:
 class Comparison:
     """A question, and perhaps a response, beside a shortlist of references."""
 
-    def __init__(self, entries: Sequence[Entry], question: Wording, response: Wording | None):
+    def __init__(
+        self, entries: Sequence[Entry], question: Wording, response: Wording | None
+    ) -> None:
         self.entries = entries
         self.question = question
         self.response = response
@@ -80,7 +82,7 @@ class Comparison:
         return self._summaries @ entry.summary.astype(np.float32)
 
     def names(self, at: int, *, not_in: int) -> bool:
-        """Whether the question has a word that sets one reference's question apart from another's."""
+        """Whether the question has a word of one reference's question that another's lacks."""
         apart = self.entries[at].asked_words - self.entries[not_in].asked_words
         return bool(apart & self.question.words)
 
@@ -94,7 +96,7 @@ class Comparison:
         return float(self.by_both[at, first : first + 2].max()) if self.response else 0.0
 
     def fit_signals(self, at: int) -> Vectors:
-        """The candidate's own signals, its lead over other topics, and how much there is to go by."""
+        """The candidate's own signals, its lead over other topics, and the texts' lengths."""
         scores, alike = self.scores(), self.look_alikes(at)
         rest = [s for other, s in enumerate(scores) if other != at and other not in alike]
         lead = min(scores[at] - max(rest, default=-np.inf), 6)

@@ -3,9 +3,11 @@
 import re
 import unicodedata
 
-_SMALL = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+fifteen sixteen seventeen eighteen nineteen""".split()
 _TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
-_ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth", "seventeenth", "eighteenth", "nineteenth", "twentieth"]
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
+thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth""".split()
 _VALUES = {
     **{word: value for value, word in enumerate(_SMALL)},
     **{word: 20 + 10 * index for index, word in enumerate(_TENS.split("|"))},
@@ -36,7 +38,8 @@ _SHARE = (
 _VULGAR = "[¼-¾⅐-⅞]"
 _GROUPED = (
     r"\d{1,3}(?:(?:,\d\d){0,3}(?:,\d{3}){1,4}(?:\.\d{1,9})?|(?:\.\d{3}){1,3},\d\d|(?:\.\d{3}){2,3}"
-    r"|(?:'\d{3}){1,3}(?:\.\d\d)?|(?: 000){1,3}|,\d\d?(?= ?(?:€|%|eur))|(?:(?<=€\d)|(?<=€\d\d)),\d\d)"
+    r"|(?:'\d{3}){1,3}(?:\.\d\d)?|(?: 000){1,3}"
+    r"|,\d\d?(?= ?(?:€|%|eur))|(?:(?<=€\d)|(?<=€\d\d)),\d\d)"
 )
 _DIGITS = (
     rf"(?:(?:\d{{1,3}}[ -])?(?:1[/⁄][2348]|2[/⁄]3|3[/⁄][48]|[57][/⁄]8)(?![\d/])"

@@ -75,7 +75,8 @@ def _longest(figures: Iterable[Figure]) -> list[Figure]:
 
 
 def _without(text: str, figures: list[Figure]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end in (figure.span for figure in figures):
         pieces += text[position:start], "\0" * (end - start)
         position = end
