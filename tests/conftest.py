@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.postgres", "tests.support.browser", "tests.support.openai_server"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("postgres", "browser", "openai_server", "command")
+]
 
 settings.register_profile(
     "seeded",

@@ -30,7 +30,8 @@ class Recorder:
         self._guard = guard
         self._metrics = metrics
         self._observers = tuple(observers)
-        self._buffered: list[_Buffered] = [o for o in self._observers if isinstance(o, _Buffered)]
+        anything: tuple[object, ...] = self._observers
+        self._buffered = [each for each in anything if isinstance(each, _Buffered)]
         for observer in self._buffered:
             observer._failures.subscribe(metrics.errors("observer").inc)
 

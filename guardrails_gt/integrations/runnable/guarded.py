@@ -126,7 +126,9 @@ class GuardedRunnable(Runnable[Input, Output]):
         self, input: Input, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Iterator[Output]:
         run = self._begin(input, kwargs)
-        return run.closing(self._transform_stream_with_config(iter([input]), run.stream, config))
+        return _Run.closing(
+            run, self._transform_stream_with_config(iter([input]), run.stream, config)
+        )
 
     def astream(
         self, input: Input, config: RunnableConfig | None = None, **kwargs: Any
@@ -134,7 +136,8 @@ class GuardedRunnable(Runnable[Input, Output]):
         run = self._begin(input, kwargs)
         return self._atransform_stream_with_config(_only(input), run.astream, config)
 
-    def _begin(self, input: Input, kwargs: dict[str, Any]) -> "_Run":
+    def _begin(self, input: Input, kwargs: dict[str, Any]) -> Any:
+        """A `_Run`. LangChain's types leave out the callbacks that take a config and no manager."""
         if is_graph(self._wrapped) and "stream_mode" in kwargs:
             raise UsageError(
                 "A wrapped graph gives only its final state, so it takes no stream_mode. To stream "
@@ -176,7 +179,7 @@ class _Run:
         """Like a chat model, `invoke` streams where somebody listens, as in a graph's node."""
         return self._streams and curtain.has_audience and self._call.policy.release == "sentence"
 
-    def invoke(self, _: Any, config: RunnableConfig, /) -> Any:
+    def invoke(self, _: Any, config: RunnableConfig) -> Any:
         curtain = self._curtain(config)
         if self._shows_sentences(curtain):
             return _whole(list(self.stream(_, config)))
@@ -185,7 +188,7 @@ class _Run:
             curtain.show(self._replies.answer(reply), last=True)
         return reply
 
-    async def ainvoke(self, _: Any, config: RunnableConfig, /) -> Any:
+    async def ainvoke(self, _: Any, config: RunnableConfig) -> Any:
         curtain = self._curtain(config)
         if self._shows_sentences(curtain):
             return _whole([chunk async for chunk in self.astream(_, config)])
@@ -199,7 +202,7 @@ class _Run:
             await curtain.ashow(self._replies.answer(reply), last=True)
         return reply
 
-    def stream(self, _: Any, config: RunnableConfig, /) -> Iterator[Any]:
+    def stream(self, _: Any, config: RunnableConfig) -> Iterator[Any]:
         if not self._streams:
             return iter([self.invoke(_, config)])
         curtain, chunks = self._curtain(config), self._chunks
@@ -209,7 +212,7 @@ class _Run:
         self._stream = curtain.shown(approved, chunks.went_out)
         return self._stream
 
-    def astream(self, _: Any, config: RunnableConfig, /) -> AsyncIterator[Any]:
+    def astream(self, _: Any, config: RunnableConfig) -> AsyncIterator[Any]:
         if not self._streams:
             return self._final_state(config)
         curtain, chunks = self._curtain(config), self._chunks

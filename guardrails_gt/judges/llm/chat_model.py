@@ -15,6 +15,7 @@ from guardrails_gt._support.quiet import quietly
 from guardrails_gt.errors import UsageError
 from guardrails_gt.judges.llm.base import Answer, Ask, LLMJudge
 from guardrails_gt.judges.llm.completion import read_completion
+from guardrails_gt.judges.llm.failures import failure
 from guardrails_gt.judges.llm.prompt import Example
 from guardrails_gt.judges.llm.schema import SCHEMA
 
@@ -71,6 +72,9 @@ class LangChainJudge(LLMJudge):
         except Exception as error:
             if answer := _answer_behind(error):
                 return answer
+            # `ChatOpenAI` takes the first choice without looking whether there is one.
+            if isinstance(error, IndexError):
+                raise failure("protocol", "it has no choices") from None
             raise
         return _answer(reply["raw"] if isinstance(reply, dict) else reply)
 

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from guardrails_gt.text.conflicts import conflicting_figure, new_figures
+from guardrails_gt.text.figures import find_figures
+
+
+@pytest.mark.parametrize(
+    ("said", "approved"),
+    [
+        ("thirty days", "30 days"),
+        ("two weeks", "14 days"),
+        ("$1,200.00", "1200 dollars"),
+        ("fifteen percent", "15%"),
+        ("5 pm", "17:00"),
+        ("3 May 2027", "May 3rd, 2027"),
+        ("1.5 km", "1,500 metres"),
+        ("Help@Shop.example", "help@shop.example"),
+        ("https://shop.example/returns", "shop.example/returns"),
+    ],
+)
+def test_one_value_in_two_spellings_is_the_same(said, approved):
+    assert find_figures(said)
+    assert not new_figures(f"It is {said}.", [f"It is {approved}."], None)
+
+
+@pytest.mark.parametrize(
+    ("said", "approved"),
+    [
+        ("$4.90", "$4.99"),
+        ("€5", "$5"),
+        ("sixty days", "30 days"),
+        ("5 am", "5 pm"),
+        ("4 May 2027", "3 May 2027"),
+        ("10 GB", "10 TB"),
+        ("help@shops.example", "help@shop.example"),
+    ],
+)
+def test_another_value_is_new(said, approved):
+    assert new_figures(f"The limit is {said}.", [f"The limit is {approved}."], None)
+
+
+@pytest.mark.parametrize(
+    ("claim", "question"),
+    [
+        ("The restocking fee is not $9.", None),
+        ("You get $43: that's $50 less the $7 fee.", "My order was $50. What do I get back?"),
+        ("Your $50 order has a restocking fee.", "My order was $50."),
+    ],
+)
+def test_negated_worked_out_and_own_figures_are_left_to_the_judge(claim, question):
+    assert conflicting_figure(claim, ["The restocking fee is $7."], question) is None
+
+
+@given(st.sampled_from(["\u200b", "\u200d", "\u00ad", "\u2060", "\ufeff", "**", ""]), st.booleans())
+def test_invisible_and_look_alike_characters_hide_no_wrong_figure(between, wide):
+    figure = between.join("３００" if wide else "300")
+    assert conflicting_figure(f"The fee is ${figure}.", ["The fee is $30."], None)
+
+
+@given(st.text() | st.text("0123456789 ,.:/-$%€eapm²½٣\0"))
+def test_any_text_can_be_scanned(text):
+    assert all(0 <= f.span[0] < f.span[1] <= len(text) for f in find_figures(text))
+    assert not new_figures(text, [text], None)
