@@ -130,7 +130,9 @@ def _show(summary: Summary, comparison: Comparison | None) -> None:
         say(f"  {each.drifted:,} of {each.rows:,}  {each.reference}")
     for column, groups in summary.breakdown.items():
         names = ["pass_rate", *(("false_alarm_rate", "catch_rate") if summary.labels else ())]
-        table = Table(plain(column), "Rows", *(RATES[name] for name in names), box=None)  # type: ignore[arg-type]
+        table = Table(box=None)
+        for heading in (column, "Rows", *(RATES[name] for name in names)):
+            table.add_column(plain(heading))
         for value, group in groups.items():
             rates = (spelled(name, getattr(group, name)) for name in names)
             table.add_row(plain(shorten(value)), f"{group.rows:,}", *rates)

@@ -26,6 +26,7 @@ Vectors = NDArray[np.float32]
 # Raise it when `_texts` changes: cached vectors are then made anew.
 _METHOD = 1
 _MOST_PIECES = 48
+_BARE_WORDS = 4
 _REFERENCES_AT_ONCE = 200
 
 
@@ -97,7 +98,11 @@ def load_entries(
 
 
 def _texts(reference: Reference) -> list[str]:
-    return [*reference.questions, reference.answer, *pieces_of(reference.answer, _MOST_PIECES)]
+    answer = reference.answer
+    if len(answer.split(maxsplit=_BARE_WORDS)) <= _BARE_WORDS:
+        # Alone, "Yes." would be near every short question and reply.
+        answer = f"{reference.questions[0]} {answer}"
+    return [*reference.questions, answer, *pieces_of(reference.answer, _MOST_PIECES)]
 
 
 def _key(reference: Reference) -> str:

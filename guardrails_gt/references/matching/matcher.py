@@ -82,6 +82,8 @@ class Matcher:
         return Comparison(entries, question, reply) if entries else None
 
     def best(self, question: str, reply: Wording | None) -> Candidate | None:
+        if not any(map(str.isalnum, question)):
+            return None
         comparison = self.compare(Wording.of(question), reply)
         if comparison is None:
             return None

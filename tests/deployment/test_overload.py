@@ -1,0 +1,38 @@
+import math
+import threading
+import time
+
+import pytest
+
+from guardrails_gt import JudgeError
+from guardrails_gt.judges.local.turns import Turns
+from tests.support.command import eventually
+
+
+def test_a_check_that_would_come_too_late_is_refused_and_the_queue_recovers():
+    turns = Turns()
+    with turns.turn(math.inf, first=True):
+        for first, kind in ((True, "overloaded"), (False, "timeout")):
+            with (
+                pytest.raises(JudgeError) as refused,
+                turns.turn(time.monotonic() + 0.01, first=first),
+            ):
+                pass
+            assert refused.value.kind == kind
+    with turns.turn(time.monotonic() + 0.01, first=True):
+        assert len(turns._queue) == 1
+
+
+def test_a_small_check_goes_between_the_turns_of_a_huge_one():
+    turns, order = Turns(), []
+
+    def small():
+        with turns.turn(math.inf, first=True):
+            order.append("small")
+
+    with turns.turn(math.inf, first=True):
+        threading.Thread(target=small).start()
+        eventually(lambda: len(turns._queue) == 2)
+    with turns.turn(math.inf, first=False):
+        order.append("huge")
+    assert order == ["small", "huge"]

@@ -1,0 +1,52 @@
+"""Whatever is public stays working for good. Lines may be added to public_api.txt; none may go."""
+
+import inspect
+from pathlib import Path
+
+import pydantic
+import typer.main
+from prometheus_client import CollectorRegistry
+
+import guardrails_gt
+from guardrails_gt import cli, curation, evaluation, testing
+
+
+def signature(name, function):
+    for at, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else at
+        need = "required" if parameter.default is parameter.empty else "optional"
+        yield f"{name}({parameter.name}): {place}, {need}"
+
+
+def describe(name, value):
+    yield name
+    if not inspect.isclass(value):
+        yield from signature(name, value)
+        return
+    if issubclass(value, pydantic.BaseModel):
+        yield from (f"{name}.{field}" for field in value.model_fields)
+    for member, attribute in vars(value).items():
+        if member in ("__init__", "__call__") or not member.startswith(("_", "model_")):
+            yield f"{name}.{member}"
+            if inspect.isfunction(function := getattr(attribute, "__func__", attribute)):
+                yield from signature(f"{name}.{member}", function)
+
+
+def commands(name, command):
+    yield from (f"{name} {option}" for parameter in command.params for option in parameter.opts)
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from commands(f"{name} {word}", inner)
+
+
+def public_api():
+    for module in (guardrails_gt, curation, evaluation, testing):
+        for name in module.__all__:
+            yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+    yield from commands("guardrails-gt", typer.main.get_command(cli.app))
+    guardrails_gt.Guard(registry=(registry := CollectorRegistry()))
+    yield from (f"{family.type} {family.name}" for family in registry.collect())
+
+
+def test_the_public_names_and_signatures_are_the_pinned_ones():
+    pinned = Path(__file__).with_name("public_api.txt").read_text().splitlines()
+    assert set(public_api()) == set(pinned)
