@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON = $(VENV)/bin/python
 SYSTEM_PYTHON ?= $(shell command -v python3.11 || command -v python3)
 
-.PHONY: demo test lint train
+.PHONY: demo test lint monitor accuracy benchmarks peers test-ray test-llama test-packaging train
 
 demo: $(VENV)/base
 	$(VENV)/bin/guardrails-gt demo
@@ -17,8 +17,44 @@ lint: $(VENV)/dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
+monitor: $(VENV)/base
+	$(PYTHON) examples/monitor.py
+
+accuracy: $(VENV)/base
+	$(PYTHON) -m benchmarks.accuracy
+	$(PYTHON) -m benchmarks.references
+
+benchmarks: $(VENV)/dev $(VENV)/train
+	$(PYTHON) -m benchmarks.speed
+	$(PYTHON) -m benchmarks.scale
+	$(PYTHON) -m benchmarks.load
+
+peers: $(VENV)/dev build/dynamiq build/ragas
+	$(PYTHON) -m benchmarks.peers
+
+build/dynamiq:
+	$(SYSTEM_PYTHON) -m venv $@ && $@/bin/pip install --quiet dynamiq==0.69.0
+
+build/ragas:
+	$(SYSTEM_PYTHON) -m venv $@ && $@/bin/pip install --quiet ragas==0.4.3 'langchain-community<0.4.2'
+
+# These three need large installs, so `make test` leaves them out.
+test-ray: $(VENV)/dev $(VENV)/ray
+	$(PYTHON) -m pytest tests/on_request/test_ray.py
+
+test-llama: $(VENV)/dev
+	$(PYTHON) -m pip install --quiet gguf ml-dtypes
+	$(PYTHON) -m pytest tests/on_request/test_llama_server.py
+
+test-packaging: $(VENV)/dev
+	$(PYTHON) -m pip install --quiet uv
+	$(PYTHON) -m pytest tests/on_request/test_packaging.py
+
+# SUMMEDITS is the path of the sales e-mails as JSON Lines; docs/accuracy.md says more.
 train: $(VENV)/train
-	$(PYTHON) -m training.rebuild
+	$(PYTHON) -m training.rebuild $(if $(SUMMEDITS),--summedits $(SUMMEDITS))
+	$(PYTHON) -m training.calibrate
+	$(PYTHON) -m training.matcher
 
 $(PYTHON):
 	$(SYSTEM_PYTHON) -m venv $(VENV)

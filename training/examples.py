@@ -15,6 +15,8 @@ from guardrails_gt.types import Reference, Span
 from training.marks import Business, Reply, Version
 
 SUPPORT = Path(__file__).with_name("support")
+# The judge is not fitted on these, so that its confidence can be calibrated on them.
+KEPT_FOR_CALIBRATION = ("hr", "car-rental-agency", "online-stock-broker")
 
 # A label is the set of classes that would be right.
 Label = frozenset[int]

@@ -1,4 +1,4 @@
-"""Rebuilds the local judge's adapter and its calibration: `make train`."""
+"""Rebuilds the local judge's adapter: `make train`."""
 
 import argparse
 from collections.abc import Iterator
@@ -10,15 +10,21 @@ from safetensors.numpy import save_file
 
 from guardrails_gt.judges.local.weights import ADAPTER
 from guardrails_gt.text.pleasantries import states_nothing
-from training.examples import SUPPORT, Example, from_business, from_cases, from_summedits, read_rows
+from training.examples import (
+    KEPT_FOR_CALIBRATION,
+    SUPPORT,
+    Example,
+    from_business,
+    from_cases,
+    from_summedits,
+    read_rows,
+)
 from training.fit import Labelled, fit
 from training.marks import read_businesses
 from training.rules import from_templates
 from training.variations import vary
 
 SEED = 7
-# The judge is not fitted on these, so that its confidence can be calibrated on them.
-KEPT_FOR_CALIBRATION = ("hr", "car-rental-agency", "online-stock-broker")
 
 
 def training_examples(left_out: tuple[str, ...], summedits: Path | None) -> Iterator[Example]:

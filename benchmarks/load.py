@@ -1,0 +1,98 @@
+"""The guard under more load than it can serve, and the cost of a scrape."""
+
+import itertools
+import os
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from benchmarks.common import megabytes, run, seconds
+from guardrails_gt import Guard, Policy
+from tests.support.command import metric, python
+
+TIMEOUT = 5.0
+_numbers = itertools.count(100)
+
+
+def distinct(guard: Guard) -> tuple[str, float]:
+    """A check that no cache has seen."""
+    fee, started = next(_numbers), time.monotonic()
+    result = guard.check(f"You pay ${fee} for it.", reference=f"The fee is ${fee}.")
+    return result.error.kind if result.error else "judged", time.monotonic() - started
+
+
+def capacity(guard: Guard) -> float:
+    guard.warm()
+    return 100 / seconds(lambda: [distinct(guard) for _ in range(100)])
+
+
+def paced(count: float, duration: float) -> "itertools.takewhile[int]":
+    started = time.monotonic()
+
+    def due(number: int) -> bool:
+        time.sleep(max(started + number * duration / count - time.monotonic(), 0))
+        return number < count
+
+    return itertools.takewhile(due, itertools.count())
+
+
+def overload() -> None:
+    guard = Guard(timeout=TIMEOUT)
+    rate = capacity(guard)
+    with ThreadPoolExecutor(1_000) as pool:
+        calls = [pool.submit(distinct, guard) for _ in paced(2 * rate * 60, 60)]
+        ended = time.monotonic()
+        served = sum(call.done() and call.result()[0] == "judged" for call in calls)
+        while distinct(guard)[1] > 3 / rate or not all(call.done() for call in calls):
+            pass
+    print(
+        f"capacity {rate:.0f} a second; at twice that:", dict(Counter(c.result()[0] for c in calls))
+    )
+    print(f"completed within the minute: {served / 60 / rate:.0%} of capacity")
+    print(f"longest call {max(c.result()[1] for c in calls):.1f} s, of a timeout of {TIMEOUT:g} s")
+    print(f"back to normal after {time.monotonic() - ended:.1f} s")
+
+
+def memory() -> None:
+    guard = Guard()
+    with ThreadPoolExecutor(50) as pool:
+        for thousand in range(1, 6):
+            kinds = Counter(kind for kind, _ in pool.map(distinct, [guard] * 1_000))
+            print(f"{thousand},000 checks by 50 callers: {megabytes('VmRSS'):.0f} MB", dict(kinds))
+    print(f"peak {megabytes():.0f} MB")
+
+
+def shadow() -> None:
+    rate, registry, sent = capacity(Guard()), CollectorRegistry(), 0
+    guard = Guard(policy=Policy.shadow(), registry=registry)
+    answer = guard(reference="The fee is $5.")(lambda question: f"Order {next(_numbers)} is $5.")
+    for tens in range(1, 4):
+        sent += len([answer("The fee?") for _ in paced(10 * rate * 10, 10)])
+        print(f"{tens}0 s at 10 times the capacity: {megabytes('VmRSS'):.0f} MB")
+    guard.flush()
+    checked, dropped = metric(registry, "checks_total"), metric(registry, "checks_dropped_total")
+    print(f"sent {sent}, checked {checked:.0f}, dropped {dropped:.0f}")
+
+
+def scrape() -> None:
+    """Each worker that ever ran leaves its files, and a scrape reads them all."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = "from guardrails_gt import *; Guard(ReferenceStore.from_file('examples/faq.csv'))"
+        python("-c", program, env=os.environ | {"PROMETHEUS_MULTIPROC_DIR": folder})
+        files = list(Path(folder).iterdir())
+        for workers in (4, 100, 1_000):
+            for file, worker in itertools.product(files, range(1, workers)):
+                copy = file.with_name(f"{file.name.partition('_')[0]}_copy{worker}.db")
+                copy.write_bytes(file.read_bytes())
+            registry = CollectorRegistry()
+            MultiProcessCollector(registry, folder)
+            print(f"{workers:,} workers so far: {seconds(generate_latest, registry) * 1000:.0f} ms")
+
+
+if __name__ == "__main__":
+    run(overload, memory, shadow, scrape)
