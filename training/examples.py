@@ -11,6 +11,7 @@ from guardrails_gt.judges.local.pairs import Question, Reading
 from guardrails_gt.judges.local.sources import Sources, read_reference
 from guardrails_gt.judges.local.statements import Statement, read_statements
 from guardrails_gt.judges.local.verdicts import CONTRADICTED, NOTHING, SUPPORTED, UNSUPPORTED
+from guardrails_gt.text.words import content_words
 from guardrails_gt.types import Reference, Span
 from training.marks import Business, Reply, Version
 
@@ -44,12 +45,19 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
 
 def from_business(business: Business) -> Iterator[Example]:
     for reply in business.replies:
-        yield from from_reply(reply)
+        yield from from_reply(reply) if reply.reference else _uncovered(reply, business.references)
+
+
+def _uncovered(reply: Reply, references: Sequence[Reference]) -> Iterator[Example]:
+    """On a question that no reference covers, the nearest is silent. It contradicts nothing."""
+    words = set(content_words(f"{reply.question} {reply.right.text}"))
+    nearest = max(references, key=lambda each: len(words.intersection(content_words(each.answer))))
+    claims = [s for s in read_statements(reply.right.text) if not _is_idle(s, reply.right)]
+    for statement in claims[:1]:
+        yield Example((nearest,), reply.question, statement, INVENTED)
 
 
 def from_reply(reply: Reply) -> Iterator[Example]:
-    if reply.reference is None:
-        return
     references, right = (reply.reference,), reply.right
     statements = read_statements(right.text)
     for statement in statements:

@@ -24,6 +24,8 @@ _STEPS_A_CHECKPOINT = 50
 _CLASS_WEIGHT = 0.35
 # Labels are model-written, so a few are wrong. This bounds how hard any one can pull.
 _LABEL_NOISE = 0.01
+# A pair that was this easy last time teaches next to nothing, so it is seldom run again.
+_EASY_LOSS, _EASY_SHARE = 0.03, 0.2
 
 
 def fit(data: Sequence[Labelled], *, epochs: int, seed: int, work: Path) -> Network:
@@ -43,14 +45,22 @@ def fit(data: Sequence[Labelled], *, epochs: int, seed: int, work: Path) -> Netw
     run = hashlib.sha256(repr((data, epochs, seed)).encode()).hexdigest()[:12]
     checkpoint = work / f"checkpoint-{run}.pt"
     parts = network, optimiser, schedule
+    last_loss = torch.ones(len(data))
     if checkpoint.exists():
-        for part, state in zip(parts, torch.load(checkpoint), strict=True):
+        last_loss, *states = torch.load(checkpoint)
+        for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
     lowers: dict[int, Tensor] = {}
     losses, started = [], time.monotonic()
     for step in range(schedule.last_epoch, len(batches)):
-        for some in _passes(batches[step], data):
-            loss = _loss(network, some, data, lowers) / _BATCH
+        luck = Random(step)
+        batch = [
+            at for at in batches[step] if last_loss[at] > _EASY_LOSS or luck.random() < _EASY_SHARE
+        ]
+        for some in _passes(batch or batches[step][:1], data):
+            each = _losses(network, some, data, lowers)
+            last_loss[some] = each.detach()
+            loss = each.sum() / _BATCH
             loss.backward()
             losses.append(loss.item())
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
@@ -58,7 +68,9 @@ def fit(data: Sequence[Labelled], *, epochs: int, seed: int, work: Path) -> Netw
         optimiser.zero_grad()
         schedule.step()
         if (step + 1) % _STEPS_A_CHECKPOINT == 0:
-            torch.save([part.state_dict() for part in parts], work / "checkpoint.part")
+            torch.save(
+                [last_loss, *(part.state_dict() for part in parts)], work / "checkpoint.part"
+            )
             (work / "checkpoint.part").replace(checkpoint)
             mean, minutes = sum(losses) / _STEPS_A_CHECKPOINT, (time.monotonic() - started) / 60
             print(f"step {step + 1}/{len(batches)}: loss {mean:.3f}, {minutes:.1f} min", flush=True)
@@ -82,7 +94,7 @@ def _passes(batch: list[int], data: Sequence[Labelled]) -> Iterator[list[int]]:
     yield some
 
 
-def _loss(
+def _losses(
     network: Network, some: list[int], data: Sequence[Labelled], lowers: dict[int, Tensor]
 ) -> Tensor:
     ids, tags = (
@@ -98,7 +110,7 @@ def _loss(
     exact = (shares * _mask(labels)).sum(-1)
     side = (shares * _mask([FINE if label <= FINE else DRIFTS for label in labels])).sum(-1)
     within = (exact + 1e-9) / (side + 1e-9)
-    return -((side + _LABEL_NOISE).log() + _CLASS_WEIGHT * (within + _LABEL_NOISE).log()).sum()
+    return -((side + _LABEL_NOISE).log() + _CLASS_WEIGHT * (within + _LABEL_NOISE).log())
 
 
 def _mask(labels: list[Label]) -> Tensor:

@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--summedits", type=Path, help="SummEdits sales e-mails, as JSON Lines")
     parser.add_argument("--leave-out", nargs="*", default=KEPT_FOR_CALIBRATION)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--work", type=Path, default=Path("build/training"))
     parser.add_argument("--to", type=Path, default=ADAPTER)

@@ -27,6 +27,28 @@ _SUMS = (
     ("You have P days to file a claim.", "It's been X days. How long have I got?",
      "You have T days left.", "P-X"),
 )  # fmt: skip
+# A rule with the limits N and M of the plans A and B; a question about X on plan C; the reply where
+# X is within the limit, and where it is past it.
+_TIERS = (
+    ("Backups are kept for N on A and M on B.", "We're on C. Is the backup from X ago there?",
+     "Yes, it's still there. / X is within the retention period on C.",
+     "No, it has been removed. / X is past the retention period on C."),
+    ("A items are guaranteed for N, and B items for M.", "Bought a C one X ago. Covered?",
+     "Yes, it's covered. / At X you're still under the guarantee.",
+     "No, the cover has ended. / At X the guarantee has run out."),
+    ("| Plan | Pause up to |\n|---|---|\n| A | N |\n| B | M |", "can I pause C for X",
+     "Yes, you can. / Sure, X is within the range.", "No, you can't. / X is longer than C allows."),
+    ("Return windows:\n- A members: N\n- B members: M", "C member, delivered X ago. Too late?",
+     "No, you're in time. / After X you can still send it back.",
+     "Yes, it's too late. / After X the window has closed."),
+)  # fmt: skip
+# In rising order. Limits take every second place, so a customer's period never ties with one.
+_PERIODS = (
+    *("three days", "7 days", "ten days", "14 days", "three weeks", "30 days", "six weeks"),
+    *("60 days", "10 weeks", "90 days", "four months", "6 months", "nine months", "1 year"),
+    *("18 months", "2 years", "three years"),
+)
+_PLANS = (("Basic", "Plus"), ("Silver", "Gold"), ("Lite", "Max"), ("Home", "Studio"))
 _THINGS = ("Order", "Booking", "Parcel", "Claim", "Repair", "Request")
 _STATES = ("shipped", "cancelled", "delayed", "approved", "refunded")
 _CARRIERS = ("DHL", "UPS", "FedEx", "Royal Mail", "DPD")
@@ -37,8 +59,9 @@ def from_templates(references: list[Reference], random: Random) -> Iterator[Exam
     """`references` lend the rules unrelated sentences to stand among."""
     limits = [line.split(" | ") for line in _LIMITS.read_text(encoding="utf-8").splitlines()]
     makers = [
-        *(lambda rule=rule: _limit(rule, random) for rule in limits for _ in range(18)),
+        *(lambda rule=rule: _limit(rule, random) for rule in limits for _ in range(16)),
         *(lambda rule=rule: _sum(rule, random) for rule in _SUMS for _ in range(12)),
+        *(lambda rule=rule: _tier(rule, random) for rule in _TIERS for _ in range(36)),
         *[lambda: _record(random)] * 110,
     ]
     prose = [each.answer for each in references if "\n" not in each.answer]
@@ -49,7 +72,7 @@ def from_templates(references: list[Reference], random: Random) -> Iterator[Exam
         yield from from_reply(Reply("applied", question, marked, Reference(answer=answer)))
 
 
-def _filled(texts: tuple[str, str, str], **values: int) -> tuple[str, str, str]:
+def _filled(texts: tuple[str, str, str], **values: object) -> tuple[str, str, str]:
     slot = re.compile(rf"\b[{''.join(values)}]\b")
     rule, question, reply = (slot.sub(lambda m: str(values[m[0]]), text) for text in texts)
     return rule, question, reply
@@ -70,6 +93,22 @@ def _limit(parts: list[str], random: Random) -> tuple[str, str, str]:
         right, wrong = ("Yes." if "Yes" in side else "No." for side in (right, wrong))
     question = random.choice(questions.split(" / "))
     return _filled((rule, question, f"{{{right}|{wrong}}}"), N=limit, X=own)
+
+
+def _tier(parts: tuple[str, str, str, str], random: Random) -> tuple[str, str, str]:
+    rule, question, within, past = parts
+    limits, plans = sorted(random.sample(range(1, len(_PERIODS), 2), 2)), random.choice(_PLANS)
+    mine = random.randrange(2)
+    own = min(max(limits[mine] + random.choice((-3, -1, 1, 3)), 0), len(_PERIODS) - 1)
+    form = int(random.random() < 0.7)
+    right, wrong = (
+        side.split(" / ")[form] for side in (within, past)[:: 1 if own < limits[mine] else -1]
+    )
+    periods = dict(zip("NMX", (_PERIODS[at] for at in (*limits, own)), strict=True))
+    names = dict(zip("ABC", (*plans, plans[mine]), strict=True))
+    rule, question, reply = _filled((rule, question, f"{right}|{wrong}"), **periods, **names)
+    right, wrong = (side[0].upper() + side[1:] for side in reply.split("|"))
+    return rule, question, f"{{{right}|{wrong}}}"
 
 
 def _sum(parts: tuple[str, str, str, str], random: Random) -> tuple[str, str, str]:
