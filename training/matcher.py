@@ -16,7 +16,7 @@ from guardrails_gt.references.matching.signals import WEIGHTS, Comparison, Wordi
 from training.matcher_data import Business, read_businesses, read_off_topic, read_support
 
 # The share of covered questions that may be without a confident match.
-_UNSURE = {"question": 0.25, "both": 0.07}
+_UNSURE = {"question": 0.25, "both": 0.085}
 # The share of off-topic questions that are to match nothing.
 _REJECTED = 0.95
 

@@ -36,13 +36,10 @@ def find_basis(request: Request, store: ReferenceStore | None) -> Basis:
             "Approve its drafts, or pass the scope that its references have.",
             kind="reference",
         )
-    match = store.match(
-        request.question or "",
-        response=request.response or None,
-        scope=request.scope,
-        history=request.turns,
+    found = store._lookup.match(
+        request.question or "", request.response, request.scope, request.turns
     )
-    return Basis(match.references, match) if match else Basis()
+    return Basis(found.match.references, *found) if found else Basis()
 
 
 def _usable(reference: Reference, scope: str | None) -> Reference:

@@ -160,7 +160,7 @@ class _Check:
             response=self._request.response,
             threshold=self._threshold,
             references=self._basis.references,
-            match=self._basis.match,
+            match=self._basis.match_given(conclusion.claims),
             judge=self._checker.judge.name,
             error=failure,
             usage=Usage(

@@ -1,11 +1,11 @@
 """What a check is asked to do, validated and in one form."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from guardrails_gt.errors import UsageError
-from guardrails_gt.types import Match, Reference, Turn, read_history
+from guardrails_gt.types import Claim, Match, Reference, Turn, read_history
 
 MAX_CHARACTERS = 100_000
 MAX_TURNS = 20
@@ -19,6 +19,14 @@ class Basis:
 
     references: tuple[Reference, ...] = ()
     match: Match | None = None
+    beyond_doubt: bool = True
+
+    def match_given(self, claims: Sequence[Claim]) -> Match | None:
+        """A reference that is silent on every claim may be the nearest, and not the right one."""
+        silent = claims and all(claim.verdict == "unsupported" for claim in claims)
+        if self.match and silent and not self.beyond_doubt:
+            return self.match.model_copy(update={"confident": False})
+        return self.match
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,16 @@ from guardrails_gt._support import embedder
 from guardrails_gt.errors import JudgeError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.references.matching.entries import Entry
+from guardrails_gt.references.matching.likeness import have_own_subjects
+from guardrails_gt.text.figures import find_figures
 from guardrails_gt.text.segments import split_sentences
 from guardrails_gt.text.words import content_words
-from guardrails_gt.types import Case, Reference
+from guardrails_gt.types import Case, Claim, Reference
 
 _NEIGHBOURS = 4
 _ROWS_AT_ONCE = 256
-_RELATED, _SAME_SUBJECT, _REPHRASED = 0.4, 0.6, 0.7
+_RELATED, _SAME_SUBJECT, _REPHRASED = 0.35, 0.55, 0.7
+_SHARED_WORDS = 0.5
 _PAIRS_JUDGED = 3
 _MOST_SENTENCES = 200
 
@@ -41,7 +44,7 @@ class Contradictions:
         self._judge = judge
 
     def between(self, one: Entry, other: Entry) -> str | None:
-        if _have_own_subjects(one, other):
+        if have_own_subjects(one, other):
             return None
         for first, second in _nearest(_sentences(one), _sentences(other), _SAME_SUBJECT):
             if self._clash(first, second):
@@ -57,22 +60,26 @@ class Contradictions:
         return None
 
     def _clash(self, first: str, second: str) -> bool:
-        return self._contradicts(first, second) and self._contradicts(second, first)
+        """One surely contradicts the other, and does not follow from it either."""
+        both = self._claims(first, second), self._claims(second, first)
+        sure = ("high", "certain")
+        return all(any(not claim.adheres for claim in claims) for claims in both) and any(
+            c.verdict == "contradicted" and c.confidence in sure for claims in both for c in claims
+        )
 
-    def _contradicts(self, said: str, approved: str) -> bool:
+    def _claims(self, said: str, approved: str) -> Sequence[Claim]:
         try:
-            judgement = self._judge.judge(Case(None, said, [Reference(answer=approved)]))
+            return self._judge.judge(Case(None, said, [Reference(answer=approved)])).claims
         except JudgeError as error:
             # A quoted name or a line of code in an English answer.
             if error.kind == "language":
-                return False
+                return ()
             raise
-        return any(c.verdict == "contradicted" and c.confidence != "low" for c in judgement.claims)
 
 
 def _sentences(entry: Entry) -> list[str]:
     sentences = split_sentences(entry.reference.answer)[:_MOST_SENTENCES]
-    return [f"{each.lead} {each.text}".strip() for each in sentences if len(each.text.split()) > 2]
+    return [f"{each.lead} {each.text}".strip() for each in sentences if len(each.text.split()) > 3]
 
 
 def _nearest(firsts: list[str], seconds: list[str], least: float) -> list[tuple[str, str]]:
@@ -81,21 +88,16 @@ def _nearest(firsts: list[str], seconds: list[str], least: float) -> list[tuple[
         similarities = np.triu(similarities, 1)
     places = sorted(np.argwhere(similarities >= least), key=lambda at: -similarities[*at])
     pairs = ((firsts[row], seconds[column]) for row, column in places)
-    return [pair for pair in pairs if pair[0] != pair[1]][:_PAIRS_JUDGED]
+    return [pair for pair in pairs if pair[0] != pair[1] and _share_words(*pair)][:_PAIRS_JUDGED]
 
 
-def _have_own_subjects(one: Entry, other: Entry) -> bool:
-    """Look-alikes differ on purpose. Each has a word, in question and answer, that the other's
-    question lacks: "Pro" and "Business"."""
-
-    def subject(entry: Entry, beside: Entry) -> frozenset[str]:
-        answered = content_words(entry.reference.answer)
-        return (entry.asked_words - beside.asked_words).intersection(answered)
-
-    mine, theirs = subject(one, other), subject(other, one)
-    return bool(mine and theirs and (mine - other.words or theirs - one.words))
+def _share_words(first: str, second: str) -> bool:
+    mine, theirs = set(content_words(first)), set(content_words(second))
+    return len(mine & theirs) >= max(min(len(mine), len(theirs)) * _SHARED_WORDS, 1)
 
 
 def _name_other_cases(first: str, second: str) -> bool:
+    """By a word each, or by a figure each beside the one that they disagree on."""
     mine, theirs = set(content_words(first)), set(content_words(second))
-    return bool(mine - theirs and theirs - mine)
+    said, also_said = ({figure.value for figure in find_figures(each)} for each in (first, second))
+    return bool(mine - theirs and theirs - mine) or len(said ^ also_said) > 2

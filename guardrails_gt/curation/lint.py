@@ -10,7 +10,7 @@ from guardrails_gt.curation.contradictions import Contradictions, neighbours
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.references.ledger import LIVE
 from guardrails_gt.references.matching.entries import load_entries
-from guardrails_gt.references.matching.index import asks_the_same
+from guardrails_gt.references.matching.likeness import asks_the_same, have_own_subjects
 from guardrails_gt.references.store import ReferenceStore
 from guardrails_gt.text.language import reads_as_english
 from guardrails_gt.text.plain import locate, same_words
@@ -68,7 +68,7 @@ def lint(
                 continue
             if unread.isdisjoint(ids) and (clash := contradictions.between(entry, other)):
                 findings.append(Finding("contradiction", ids, clash))
-            elif asks_the_same(entry, other):
+            elif asks_the_same(entry, other) and not have_own_subjects(entry, other):
                 message = f"{one.questions[0]!r} and {two.questions[0]!r} have different answers."
                 findings.append(Finding("duplicate_question", ids, message))
         progress(1)

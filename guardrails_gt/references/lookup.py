@@ -11,9 +11,9 @@ from guardrails_gt._support.failures import FailureSignal
 from guardrails_gt.references.catalog import Catalog
 from guardrails_gt.references.matching.entries import load_entries
 from guardrails_gt.references.matching.index import Index
-from guardrails_gt.references.matching.matcher import Matcher
+from guardrails_gt.references.matching.matcher import Found, Matcher
 from guardrails_gt.references.mirror import PATIENCE_SECONDS, Mirror
-from guardrails_gt.types import Match, Reference, Turn
+from guardrails_gt.types import Reference, Turn
 
 
 class Lookup:
@@ -69,7 +69,7 @@ class Lookup:
 
     def match(
         self, question: str, response: str, scope: str | None, history: Sequence[Turn]
-    ) -> Match | None:
+    ) -> Found | None:
         return Matcher(self._index(), scope).match(question, response, history)
 
     def _index(self) -> Index:

@@ -154,7 +154,8 @@ class ReferenceStore:
         """
         if not isinstance(question, str) or not isinstance(response, str | None):
             raise UsageError("The question and the response to match must be text.")
-        return self._lookup.match(question, response or "", scope, read_history(history))
+        found = self._lookup.match(question, response or "", scope, read_history(history))
+        return found.match if found else None
 
     def as_retriever(self, k: int = 3, scope: str | None = None) -> BaseRetriever:
         """A LangChain retriever of the `k` references in force nearest to a question."""

@@ -1,6 +1,7 @@
 import pytest
 
-from guardrails_gt import ReferenceStore
+from guardrails_gt import Guard, Policy, ReferenceStore
+from guardrails_gt.testing import ScriptedJudge
 
 FAQ = {
     "pro": ("How much is the Pro plan?", "Pro costs $12 a month and includes 2 TB of storage."),
@@ -87,13 +88,38 @@ def test_a_follow_up_takes_its_topic_from_earlier_turns(store, question, id):
     assert (ids(match), match.confident) == ([id], True)
 
 
-@pytest.mark.parametrize("phrasing", ["Can I get a refund?", "Can I get a refund of my payment?"])
+@pytest.mark.parametrize(
+    "phrasing",
+    ["Can I get a refund?", "Can I get a refund of my payment?", "What is your refund policy?"],
+)
 def test_a_scope_hides_the_general_reference_and_is_hidden_from_others(store, phrasing):
-    store.add(phrasing, "Refunds take 30 days.", id="eu-refund", scope="eu", approved_by="tests")
+    store.add(
+        phrasing, "We refund payments for 30 days.", id="eu-refund", scope="eu", approved_by="tests"
+    )
     for scope, expected in [("eu", "eu-refund"), ("us", "refund"), (None, "refund")]:
         assert ids(store.match("Can I get a refund?", scope=scope)) == [expected]
         documents = store.as_retriever(k=20, scope=scope).invoke("refund")
         assert [each.id for each in documents if "refund" in each.id] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "verdict", "action"),
+    [
+        ("Is support available by phone?", "Call us on our hotline.", "unsupported", "flag"),
+        ("When is your support team open?", "We send you a free hamper.", "unsupported", "block"),
+        (
+            "Can I call on a Sunday?",
+            "We are open on Sunday and on holidays.",
+            "contradicted",
+            "block",
+        ),
+    ],
+)
+def test_a_silent_reference_blocks_only_where_the_match_is_beyond_doubt(
+    store, question, reply, verdict, action
+):
+    result = Guard(store, judge=ScriptedJudge(verdict)).check(reply, question=question)
+    assert (ids(result.match), Policy().action_for(result)) == (["hours"], action)
 
 
 def test_the_retriever_gives_the_nearest_first(store):

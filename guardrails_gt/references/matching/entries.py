@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,7 @@ Vectors = NDArray[np.float32]
 _METHOD = 1
 _MOST_PIECES = 48
 _BARE_WORDS = 4
+_NAME = re.compile(r"\bplus\b|(?<![\w$€£.,])\d\w*(?![.,]?\d)")
 _REFERENCES_AT_ONCE = 200
 
 
@@ -50,11 +52,16 @@ class Entry:
 
     @cached_property
     def asked_words(self) -> frozenset[str]:
-        return frozenset(content_words(" ".join(self.reference.questions)))
+        return words_of(" ".join(self.reference.questions))
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return self.asked_words.union(content_words(self.reference.answer))
+        return self.asked_words | words_of(self.reference.answer)
+
+
+def words_of(text: str) -> frozenset[str]:
+    """The content words, and the others that name plans and models: "Plus", "2", "40H"."""
+    return frozenset([*content_words(text), *_NAME.findall(text.lower())])
 
 
 def unit(vector: Vectors) -> Vectors:

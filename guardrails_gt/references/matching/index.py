@@ -8,11 +8,10 @@ import numpy as np
 
 from guardrails_gt.references.catalog import expiry
 from guardrails_gt.references.matching.entries import Entry, Vectors
+from guardrails_gt.references.matching.likeness import stands_in_for
 from guardrails_gt.references.validation import question_key
 
 SHORTLIST = 20
-# Questions this near ask the same. So do fairly near ones, where one only adds words to the other.
-_SAME, _NEAR = 0.93, 0.8
 
 
 class Index:
@@ -35,7 +34,7 @@ class Index:
         return own + [
             entry
             for entry in general
-            if not hidden(entry) and not any(asks_the_same(entry, mine) for mine in own)
+            if not hidden(entry) and not any(stands_in_for(mine, entry) for mine in own)
         ]
 
     def _nearest(self, scope: str | None, vector: Vectors, count: int) -> list[Entry]:
@@ -62,11 +61,3 @@ class _Shelf:
         """Whether a reference in force here has one of the entry's phrasings."""
         keys = map(question_key, entry.reference.questions)
         return any(self._asked_until.get(key, 0) > time.time() for key in keys)
-
-
-def asks_the_same(one: Entry, other: Entry) -> bool:
-    if not one.asked_words & other.asked_words:
-        return False
-    similarity = float((one.rows()[0] @ other.rows()[0].T).max())
-    nested = one.asked_words <= other.asked_words or other.asked_words <= one.asked_words
-    return similarity >= (_NEAR if nested else _SAME)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from guardrails_gt.references.matching.entries import Entry, unit
 from guardrails_gt.references.matching.index import SHORTLIST, Index
@@ -16,6 +17,13 @@ _TURNS_BACK = 3
 _PULL = 7.0
 # A response this near an answer is about it, whatever was asked.
 _ECHOES, _REPEATS = 0.55, 0.75
+# At these log-odds hardly any question is one that its nearest reference doesn't cover.
+_BEYOND_DOUBT = 2.5
+
+
+class Found(NamedTuple):
+    match: Match
+    beyond_doubt: bool
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,7 @@ class Matcher:
         self._index = index
         self._scope = scope
 
-    def match(self, question: str, response: str, history: Sequence[Turn]) -> Match | None:
+    def match(self, question: str, response: str, history: Sequence[Turn]) -> Found | None:
         reply = Wording.of(response, in_pieces=False) if response.strip() else None
         best = self._in_conversation(question, reply, history, _TURNS_BACK)
         if not (best and best.confident) and reply and not _says_enough(question):
@@ -59,12 +67,13 @@ class Matcher:
             return None
         found = [best, *sure] if best.confident or not sure else sure
         entries = [each.entry for each in found] + _also_named(found[0])
-        return Match(
+        match = Match(
             references=tuple(dict.fromkeys(entry.reference for entry in entries)),
             similarity=found[0].comparison.similarity(found[0].at),
             confident=found[0].confident,
             complete=len(sure) == len(topics),
         )
+        return Found(match, found[0].fit >= _BEYOND_DOUBT)
 
     def nearest(self, question: str, count: int) -> list[tuple[Reference, float]]:
         """The best references with their similarities, however poorly they fit."""
@@ -92,7 +101,12 @@ class Matcher:
             if key in map(question_key, entry.reference.questions):
                 return Candidate(comparison, at, float("inf"))
         at = comparison.best()
-        return Candidate(comparison, at, comparison.fit(at))
+        fit = comparison.fit(at)
+        if reply and fit < _BEYOND_DOUBT:
+            # A reply can't escape a plain question's reference by straying far from it.
+            alone = Comparison(comparison.entries, comparison.question, None).fit(at)
+            fit = alone if alone >= _BEYOND_DOUBT else fit
+        return Candidate(comparison, at, fit)
 
     def _several_topics(self, question: str) -> list[str]:
         topics = topics_of(question)

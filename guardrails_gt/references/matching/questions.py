@@ -2,6 +2,7 @@
 
 import re
 
+from guardrails_gt.references.matching.entries import words_of
 from guardrails_gt.text.segments import split_sentences
 from guardrails_gt.text.words import content_words
 
@@ -48,7 +49,7 @@ def topics_of(question: str) -> list[str]:
 
 def has_a_topic(question: str) -> bool:
     """False for "Are you sure?" and "How much is it?"."""
-    return not _NO_TOPIC.issuperset(content_words(question))
+    return not _NO_TOPIC.issuperset(words_of(question))
 
 
 def leans_back(question: str) -> bool:

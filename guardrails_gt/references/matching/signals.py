@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from guardrails_gt._support import embedder
-from guardrails_gt.references.matching.entries import Entry, Vectors, pieces_of, unit
-from guardrails_gt.text.words import content_words
+from guardrails_gt.references.matching.entries import Entry, Vectors, pieces_of, unit, words_of
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 _MOST_PIECES = 8
@@ -34,7 +33,7 @@ class Wording:
         if len(text) > _MOST_CHARACTERS:
             text = f"{text[: _MOST_CHARACTERS // 2]} {text[-_MOST_CHARACTERS // 2 :]}"
         pieces = pieces_of(text, _MOST_PIECES) if in_pieces else []
-        return cls(text, embedder.embed([text, *pieces]), frozenset(content_words(text)))
+        return cls(text, embedder.embed([text, *pieces]), words_of(text))
 
 
 class Comparison:

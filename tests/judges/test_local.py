@@ -1,0 +1,124 @@
+"""The real model."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from guardrails_gt import (
+    FactualCorrectnessEvaluator,
+    Guard,
+    JudgeError,
+    Policy,
+    Reference,
+    UsageError,
+)
+from guardrails_gt.judges.local.model import Model
+from guardrails_gt.testing import ScriptedJudge, assert_adheres
+from tests.support.marked_drafts import APPROVED, OPENING, QUESTION
+
+HARD_CASES = [
+    *map(json.loads, Path(__file__).with_name("hard_cases.jsonl").read_text().splitlines())
+]
+
+
+def check(response, **options):
+    return Guard().check(response, **{"question": QUESTION, "reference": APPROVED, **options})
+
+
+@pytest.mark.parametrize("case", HARD_CASES, ids=lambda case: case["name"])
+def test_a_hard_case(case):
+    result = check(case["response"], question=case["question"], reference=case["reference"])
+    expected = ("drifted", "error") if case["expect"] == "not adherent" else (case["expect"],)
+    assert result.status in expected
+
+
+def test_a_claim_has_its_span_reason_and_evidence():
+    response = "Hi! You have **60 days** to return it."
+    (claim,) = check(response).claims
+    assert response[slice(*claim.span)] == "You have **60 days** to return it."
+    assert claim.reason == "The response says 60 days; the reference says 30 days."
+    assert (claim.verdict, claim.evidence, claim.source) == ("contradicted", OPENING, "reference")
+
+
+def test_a_repeated_sentence_skips_the_model(monkeypatch):
+    monkeypatch.delattr(Model, "logits")
+    assert check(OPENING).score == 1
+    assert check("You have thirty days.").status == "error"
+
+
+def test_all_of_a_long_reference_and_a_long_response_is_read():
+    filler = " ".join(f"Branch {number} opens at nine." for number in range(400))
+    reference = f"{filler} Gift wrapping costs $3."
+    assert check("We wrap gifts for $3.", reference=reference).passed
+    assert check(f"{filler} We wrap gifts for free.", reference=reference).drifted
+
+
+def test_another_language_is_an_error_unless_it_equals_the_reference():
+    german = "Sie können die Ware innerhalb von 30 Tagen an uns zurückgeben."
+    assert check(german).error.kind == "language"
+    assert check(german, reference=german).passed
+
+
+def test_neither_the_question_nor_an_earlier_turn_is_evidence():
+    assert check("Yes, 90 days.", question="I get 90 days, right?").drifted
+    history = [("user", "Any perks?"), ("assistant", "Every return earns a free voucher.")]
+    assert check("Every return earns a free voucher.", history=history).drifted
+
+
+def test_context_supports_only_where_the_reference_is_silent():
+    shipped = "Your order 1182 was shipped by DHL."
+    assert check(shipped).drifted
+    assert check(shipped, context="Order 1182 shipped with DHL.").claims[0].source == "context"
+    assert check("Sale items can be returned.", context="Sale items can be returned.").drifted
+
+
+def test_a_required_fact_that_is_left_out_is_drift_and_the_feedback_names_it():
+    fact, notes = "Sale items cannot be returned.", []
+    guard = Guard(policy=Policy(on_drift="retry"))
+
+    @guard(reference=Reference(answer=APPROVED, must_include=fact))
+    def answer(question, feedback=None):
+        notes.append(feedback)
+        return f"{OPENING} You can't return items bought on sale." if feedback else OPENING
+
+    with guard.call() as call:
+        answer(QUESTION)
+    assert [result.missing for result in call.outcomes[0].attempts] == [(fact,), ()]
+    assert f"It left out: {fact}" in notes[1]
+
+
+@pytest.mark.parametrize(("mode", "score"), [("precision", 1), ("recall", 0.5), ("f1", 2 / 3)])
+def test_the_evaluator_scores_each_answer(mode, score):
+    scores = FactualCorrectnessEvaluator(mode=mode).run(
+        answers=[OPENING, "Hi!"], contexts=[APPROVED] * 2
+    )
+    assert scores == pytest.approx([score, 0])
+
+
+def test_the_evaluator_never_scores_a_failure():
+    with pytest.raises(UsageError):
+        FactualCorrectnessEvaluator().run(answers=["A", "B"], contexts=["A"])
+    with pytest.raises(JudgeError):
+        FactualCorrectnessEvaluator(ScriptedJudge("error")).run(answers=["A"], contexts=["B"])
+
+
+def test_assert_adheres_shows_the_claim_the_reason_and_the_evidence():
+    assert assert_adheres(OPENING, APPROVED).passed
+    with pytest.raises(AssertionError, match=r"(?s)You have 60.*reason: .*evidence: 'Unused"):
+        assert_adheres("You have 60 days.", APPROVED, question=QUESTION)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ((OPENING, "--reference", APPROVED, "--correctness"), 0),
+        (("You have 60 days.\x1b[2J", "--reference", APPROVED), 1),
+        ((OPENING, "--references", "missing.csv"), 2),
+        ((OPENING,), 2),
+        (("a" * 100_001, "--reference", APPROVED), 3),
+    ],
+)
+def test_the_check_commands_exit_status(cli, arguments, status):
+    done = cli("check", *arguments)
+    assert done.status == status and "\x1b" not in done.out
