@@ -37,7 +37,7 @@ def show_run(rows: Sequence[Row], guard: Guard) -> None:
         for label in ("adherent", "drifted", "abstained"):
             alike = [r for r in result.rows if (r.columns["kind"], r.label) == (kind, label)]
             if alike:
-                print(f"  {kind}, {label}: right in {share(row.as_expected for row in alike)}")
+                print(f"  {kind}, {label}: right in", share(row.as_expected for row in alike))
     judged = [row for row in result.rows if row.result.claims and row.label != "abstained"]
     levels = ("low", "medium", "high", "certain")
 
@@ -48,9 +48,8 @@ def show_run(rows: Sequence[Row], guard: Guard) -> None:
         return max(faults, key=levels.index) if faults else min(passes, key=levels.index)
 
     for level in levels:
-        print(
-            f"  {level}: right in {share(r.as_expected for r in judged if deciding_level(r) == level)}"
-        )
+        decided = (row for row in judged if deciding_level(row) == level)
+        print(f"  {level}: right in", share(row.as_expected for row in decided))
 
 
 def reference_given() -> None:

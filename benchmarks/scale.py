@@ -23,7 +23,7 @@ WORDS = sorted({w for case in support_cases() for w in case["reference"].split()
 def imported(folder: Path, count: int) -> ReferenceStore:
     chance, file = Random(count), folder / f"{count}.csv"
     lines = (
-        f"What about {' '.join(chance.sample(WORDS, 3))}?,It is {' '.join(chance.sample(WORDS, 4))}.\n"
+        "What about {} {} {}?,It is {} {} {} {}.\n".format(*chance.sample(WORDS, 7))
         for _ in range(count)
     )
     file.write_text("question,answer\n" + "".join(lines))

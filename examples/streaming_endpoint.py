@@ -30,6 +30,6 @@ def chat(question: str) -> StreamingResponse:
             async for piece in chain.astream(question):
                 yield piece
         except ResponseBlocked:
-            yield "Please see our help pages for the rest."
+            yield " Please see our help pages for the rest."
 
     return StreamingResponse(text(), media_type="text/plain")

@@ -25,7 +25,7 @@ def test_a_clean_install_runs_the_demo(source, tmp_path):
         python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
         (package,) = tmp_path.glob("*.whl")
     python("-m", "venv", "--without-pip", tmp_path / "venv")
-    python("-m", "pip", "--python", tmp_path / "venv", "install", "--no-compile", package)
+    python("-m", "pip", "--python", tmp_path / "venv", "install", package)
     size = megabytes(tmp_path / "venv/lib")
     print(f"{size:.0f} MB")
     assert size <= 300

@@ -101,7 +101,11 @@ class Matcher:
             if key in map(question_key, entry.reference.questions):
                 return Candidate(comparison, at, float("inf"))
         at = comparison.best()
-        fit = comparison.fit(at)
+        fit = (
+            max(comparison.fit(at), _BEYOND_DOUBT)
+            if comparison.rephrases(at)
+            else comparison.fit(at)
+        )
         if reply and fit < _BEYOND_DOUBT:
             # A reply can't escape a plain question's reference by straying far from it.
             alone = Comparison(comparison.entries, comparison.question, None).fit(at)

@@ -18,6 +18,7 @@ _MOST_PIECES = 8
 # The start and the end of a longer text say what it is about, and the rest only costs time.
 _MOST_CHARACTERS = 4_000
 _LOOK_ALIKE = 0.62
+_NEAR, _SAME = 0.75, 0.88
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,11 @@ class Comparison:
     def similarity(self, at: int) -> float:
         """The cosine of the question and the nearest text of a reference."""
         return min(float(self.by_question[at, :5].max()), 1.0)
+
+    def rephrases(self, at: int) -> bool:
+        """Whether the question is one of the reference's own, give or take a word."""
+        has_its_words = self.entries[at].asked_words <= self.question.words
+        return bool(self.by_question[at, 0] >= (_NEAR if has_its_words else _SAME))
 
     def echo(self, at: int) -> float:
         """The cosine of the response and the nearest text of a reference's answer."""
