@@ -30,7 +30,7 @@ REPLIES = {
     "When do I get my refund?": "Within 5 business days of us receiving the item.",
     "What does shipping cost?": "Standard shipping is $6.95.",
     "When is customer service open?": "Monday to Friday, 9 am to 6 pm Eastern Time.",
-    "Do you sell gift cards?": "Yes, in every shop.",
+    "Are you hiring?": "Our open jobs are on the careers page.",
 }
 RELEASES = {"v1": REPLIES, "v2": REPLIES | {FEE_QUESTION: "A return label is $9.99."}}
 HEALTHY_SECONDS, MOST_SECONDS = 15, 240
@@ -97,9 +97,11 @@ def servers(folder: Path, registry: CollectorRegistry, alerts: queue.Queue[Any])
 
 
 @contextmanager
-def drift_until_alerted(folder: Path) -> Iterator[tuple[str, str, dict[str, Any]]]:
+def drift_until_alerted(
+    folder: Path, registry: CollectorRegistry
+) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Yields Prometheus's address, the release that was live at the first alert, and that alert."""
-    registry, alerts = CollectorRegistry(), queue.Queue()
+    alerts = queue.Queue()
     store = ReferenceStore.from_file(Path(__file__).with_name("faq.csv"))
     with AuditLog(folder / "audit.db") as log, servers(folder, registry, alerts) as prometheus:
         guard = Guard(
@@ -126,7 +128,7 @@ def main() -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     print(f"After {HEALTHY_SECONDS} s the bot starts to quote a wrong fee. Waiting for an alert.")
-    with drift_until_alerted(folder) as (_, _, alert):
+    with drift_until_alerted(folder, CollectorRegistry()) as (_, _, alert):
         print(f"{alert['labels']['alertname']}: {alert['annotations']['summary']}")
     command("report", folder / "audit.db", "--html", folder / "report.html")
 

@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 from guardrails_gt import AuditLog, Guard, Policy, Reference, ReferenceStore
 from guardrails_gt.monitoring.audit.table import SCHEMA
 from guardrails_gt.testing import ScriptedJudge
-from tests.support.command import metric
+from tests.support.command import ROOT, metric
 
 FEE = Reference(id="fee", version=3, answer="A return label costs $5.")
 QUESTION = "I am kim@mail.example. What does a label cost?"
@@ -90,6 +90,20 @@ def test_a_log_of_each_released_format_opens_whole(number, tmp_path):
         (FEE,),
     )
     assert (first.claims[0].verdict, second.score) == ("contradicted", 1)
+
+
+def test_a_neighbouring_question_is_a_gap_and_counts_against_no_reference(cli):
+    registry, store = CollectorRegistry(), ReferenceStore.from_file(ROOT / "examples/faq.csv")
+    judge = ScriptedJudge("unsupported")
+    guard = Guard(store, judge=judge, registry=registry, observers=[AuditLog("audit.db")])
+    with guard.call() as call:
+        guard(lambda question: "Yes, to Canada.")("Is there shipping abroad?")
+    guard.flush()
+    assert (call.outcomes[0].action, call.outcomes[0].result.status) == ("flag", "drifted")
+    assert metric(registry, "reference_checks_total") == 0
+    report = cli("report", "audit.db", "--json").json
+    assert [topic["question"] for topic in report["unanswered"]] == ["Is there shipping abroad?"]
+    assert report["patterns"] == report["references"] == []
 
 
 def test_the_report_shows_the_pattern_the_release_and_the_gaps(cli, browser):

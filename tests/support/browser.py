@@ -13,6 +13,7 @@ _FLAGS = (
     "--headless",
     "--disable-gpu",
     "--disable-quic",
+    "--hide-scrollbars",
     "--no-first-run",
     "--disable-background-networking",
     "--disable-component-update",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from guardrails_gt.monitoring.blame import status_by_reference
+from guardrails_gt.monitoring.blame import is_uncovered, status_by_reference
 from guardrails_gt.monitoring.report.grouping import Seen, Tally, clip, group_alike
 from guardrails_gt.monitoring.report.patterns import Kind, Pattern, Patterns
 from guardrails_gt.monitoring.report.rates import Breakdown, Period, Rate, Slice, Timeline
@@ -114,15 +114,16 @@ class _Totals:
         self._actions[outcome.action] += 1
         self._timeline.add(at, status)
         self._breakdown.add(at, outcome.metadata, status)
-        self._patterns.add(outcome, self._only_reference)
+        if not is_uncovered(first):
+            self._patterns.add(outcome, self._only_reference)
+        elif question := clip(first.question or ""):
+            self._questions.add(question, at, outcome.result.id)
         doubtful = first.match is not None and not first.match.confident
         for each in first.references:
-            if self._only_reference in (None, each.id):
+            if each.id in statuses and self._only_reference in (None, each.id):
                 self._references[each.id][statuses[each.id]] += 1
                 self._versions[each.id].add(each.version)
                 self._doubtful[each.id] += doubtful and statuses[each.id] == "drifted"
-        if first.status == "no_reference" and (question := clip(first.question or "")):
-            self._questions.add(question, at, outcome.result.id)
         if retries := len(outcome.attempts) - 1:
             self._retried += 1
             self._mended_by[retries] += outcome.result.passed
