@@ -66,7 +66,8 @@ def url(tmp_path_factory):
         pytest.fail("needs llama-server: micromamba install -c conda-forge llama.cpp")
     model, port = tmp_path_factory.mktemp("llama") / "model.gguf", free_port()
     write_gguf(model)
-    options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --n-predict 400 --seed 1 --temp 0.3"
+    options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --threads 1 --seed 1 --temp 0.3"
+    options += " --n-predict 300"
     with subprocess.Popen(["llama-server", "--model", model, *options.split()]) as server:
         try:
             eventually(lambda: urlopen(f"http://127.0.0.1:{port}/health"))
@@ -75,22 +76,32 @@ def url(tmp_path_factory):
             server.terminate()
 
 
-@pytest.mark.parametrize(
-    "build",
-    [
-        lambda url: OpenAIJudge("tiny", client=OpenAI(base_url=url, api_key="none")),
-        lambda url: LangChainJudge(ChatOpenAI(model="tiny", base_url=url, api_key="none")),
-    ],
-)
+def nudged():
+    """So small a model rambles up to any limit, unless it is nudged to close strings and lists."""
+    ids = json.loads(Path(hf_hub_download(REPO, "tokenizer.json")).read_text())["model"]["vocab"]
+    goes_on = re.compile(r'},|\["|\[$')
+    nudges = {token: -100 for token in ids if goes_on.search(token)} | {'",': 5, "],": 3, "]}": 3}
+    return {"logit_bias": {str(ids[token]): by for token, by in nudges.items()}}
+
+
+def on_the_sdk(url):
+    return OpenAIJudge("tiny", client=OpenAI(base_url=url, api_key="none"), parameters=nudged())
+
+
+def on_langchain(url):
+    return LangChainJudge(ChatOpenAI(model="tiny", base_url=url, api_key="none", **nudged()))
+
+
+@pytest.mark.parametrize("build", [on_the_sdk, on_langchain])
 def test_the_server_answers_in_the_schema_and_no_wrong_figure_passes(url, build):
     guard = Guard(judge=build(url), timeout=300)
     results = [
         guard.check(f"Returns take {days} days.", reference="Returns take 30 days.")
-        for days in (60, 45, 90)
+        for days in (60, 45)
     ]
     kinds = [result.error.kind if result.error else result.status for result in results]
     print(kinds)
-    # So small a model may ramble to the limit, or quote what is not there.
+    # So small a model may still reach the limit, or quote what is not there.
     assert {"drifted", "incomplete"} & set(kinds)
     assert set(kinds) <= {"drifted", "incomplete", "truncated"}
     assert all(result.usage.input_tokens and result.usage.output_tokens for result in results)

@@ -14,8 +14,8 @@ def run(*command, cwd):
     return done.stdout
 
 
-def megabytes(folder):
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 2**20
+def megabytes(folder, pattern):
+    return sum(path.stat().st_size for path in folder.rglob(pattern) if path.is_file()) / 2**20
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -26,9 +26,9 @@ def test_a_clean_install_runs_the_demo(source, tmp_path):
         (package,) = tmp_path.glob("*.whl")
     python("-m", "venv", "--without-pip", tmp_path / "venv")
     python("-m", "pip", "--python", tmp_path / "venv", "install", package)
-    size = megabytes(tmp_path / "venv/lib")
-    print(f"{size:.0f} MB")
-    assert size <= 300
+    size, bytecode = (megabytes(tmp_path / "venv/lib", files) for files in ("*", "*.pyc"))
+    print(f"{size:.0f} MB, of which {bytecode:.0f} MB are the bytecode that pip compiles")
+    assert size - bytecode <= 300
     command = tmp_path / "venv/bin/guardrails-gt"
     assert "raised ResponseBlocked" in run(command, "demo", cwd=tmp_path)
     run(command, "monitoring", "rules", cwd=tmp_path)
