@@ -96,3 +96,9 @@ def test_any_bytes_give_references_or_a_message(tmp_path_factory, start, rest, s
     path.write_bytes(start.encode() + rest)
     with suppress(UsageError):
         assert all(each.answer.strip() for each in ReferenceStore.from_file(path).list())
+
+
+def test_a_heading_with_a_no_break_space_is_a_question(tmp_path):
+    (path := tmp_path / "faq.md").write_text("## Why?\n\nSo.\n\n##\xa0When?\n\nSoon.\n", "utf-8")
+    found = {each.questions[0]: each.answer for each in ReferenceStore.from_file(path).list()}
+    assert found == {"Why?": "So.", "When?": "Soon."}

@@ -21,6 +21,8 @@ INFORMAL = 7
 # Headings are never inside lists or quotes, and without those nothing nests.
 _BLOCKS = MarkdownIt("commonmark").disable(["list", "blockquote", "reference", "inline"])
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
+# Typed by accident on keyboards where # takes the Option key.
+_NO_BREAK_AFTER_HASHES = re.compile(r"^(#{1,6})\xa0", re.MULTILINE)
 _HTML_HEADING = re.compile(
     r"<(h[1-6]|summary)\b[^<>]*>((?:(?!<\1).){0,2000}?)</\1\s*>", re.DOTALL | re.IGNORECASE
 )
@@ -54,6 +56,7 @@ def read_sections(source: Source) -> list[Section]:
     text = source.text(MAX_BYTES).replace("\x00", "\ufffd")
     if text.count("\n") > MAX_LINES:
         raise UsageError(f"{source} has more than the limit of {MAX_LINES:,} lines. Split it.")
+    text = _NO_BREAK_AFTER_HASHES.sub(r"\1 ", text)
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
