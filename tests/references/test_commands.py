@@ -43,6 +43,14 @@ def test_an_import_can_be_repeated_and_a_change_waits_for_approval(imported, ref
     assert "approved by boss" in refs("history", draft["id"]).out
 
 
+def test_the_list_names_a_waiting_draft(imported, refs):
+    imported(FAQ, "--approved-by", "lead")
+    imported(FAQ.replace("$5", "$6"))
+    fee, hours, total = sorted(refs("list").out.splitlines(), key=lambda line: line[0].isdigit())
+    assert fee.endswith("(draft v2 waits)") and hours.endswith("When are you open?")
+    assert total == "2 references"
+
+
 def test_only_the_files_scopes_are_retired(imported, refs):
     imported(FAQ, "--scope", "eu", "--approved-by", "lead")
     imported(FAQ, "--scope", "us", "--approved-by", "lead")

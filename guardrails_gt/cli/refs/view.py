@@ -32,7 +32,8 @@ def list_references(
         return
     drafts = {draft.id: draft.version for draft in opened.list(status="draft")}
     for each in listed:
-        waiting = f"  (draft v{drafts[each.id]} waits)" * (drafts.get(each.id, 0) > each.version)
+        draft = drafts.get(each.id, 0)
+        waiting = f"  (draft v{draft} waits)" if draft > each.version else ""
         say(one_line(each), "  ", shorten(each.questions[0], 70, placeholder="…"), waiting)
     say(f"{len(listed):,} references")
 
