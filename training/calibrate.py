@@ -20,7 +20,7 @@ from training.marks import read_businesses
 # The chance that a verdict is right, from which each level begins.
 _LEVELS = {"medium": 0.75, "high": 0.9, "certain": 0.98}
 # A right reply is stopped only where drift is this likely: false alarms get a guard switched off.
-_FAILS_FROM = 0.6
+_FAILS_FROM = 0.7
 _NO_DOUBT = -10.0
 
 
