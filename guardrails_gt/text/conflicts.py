@@ -4,6 +4,7 @@ A conflict overrides every judge, so each doubt is settled in the claim's favour
 be the customer's own, negated, converted, rounded or worked out is left to the judge.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,13 @@ from guardrails_gt.text.quantities import Setting, misplaced, overruled, replace
 from guardrails_gt.text.segments import Segment, split_segments
 
 _LONGEST_WORDING = 2000
+_BEFORE_A_LABEL = re.compile(
+    r"(?:[\[【]\^?[\d, ]*|[#§] ?|\b(?:step|section|source|passage|document|article|page|note|"
+    r"option|point|clause|paragraph|ref\.?|no\.) )$",
+    re.IGNORECASE,
+)
+# "2J", but not the "2x" of a product.
+_AFTER_A_LABEL = re.compile(r"[a-wyz]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -97,6 +105,15 @@ def _is_a_quantity(said: Mention) -> bool:
     )
 
 
+def _is_a_label(said: Mention) -> bool:
+    """The number of a citation or a step, which counts nothing."""
+    start, end = said.figure.span
+    return said.figure.kind == "number" and bool(
+        _BEFORE_A_LABEL.search(said.segment.text[max(start - 30, 0) : start])
+        or _AFTER_A_LABEL.match(said.segment.text, end)
+    )
+
+
 def _readings(
     segments: Sequence[Segment],
     sources: Sequence[str],
@@ -142,7 +159,7 @@ class _Reading:
         beside = [
             each
             for each in self.said[:8]
-            if each is not said and not self.known.holds(each.figure)
+            if each is not said and not self.known.holds(each.figure) and not _is_a_label(each)
             if each.figure.kind != said.figure.kind and each.figure.kind != "money"
         ]
         given = sorted(self._nearby, key=lambda each: -len(each.topic & said.topic))

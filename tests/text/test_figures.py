@@ -53,6 +53,21 @@ def test_negated_worked_out_and_own_figures_are_left_to_the_judge(claim, questio
     assert conflicting_figure(claim, ["The restocking fee is $7."], question) is None
 
 
+@pytest.mark.parametrize(
+    "wording",
+    ["{} [2].", "{} [^2].", "{} [1, 2].", "{}【2】.", "{} (source 2).", "Step 2: {}.", "{}, 2J."],
+)
+def test_the_number_of_a_citation_or_a_step_does_not_excuse_a_doubled_figure(wording):
+    claim = wording.format("You have 60 days")
+    conflict = conflicting_figure(claim, ["Items can be returned within 30 days."], None)
+    assert (conflict.said, conflict.approved) == ("60 days", "30 days")
+
+
+@pytest.mark.parametrize("claim", ["2 labels cost $10.", "Labels cost $10: 2 x $5."])
+def test_a_count_beside_a_figure_may_explain_it(claim):
+    assert conflicting_figure(claim, ["A label costs $5."], None) is None
+
+
 @given(st.sampled_from(["\u200b", "\u200d", "\u00ad", "\u2060", "\ufeff", "**", ""]), st.booleans())
 def test_invisible_and_look_alike_characters_hide_no_wrong_figure(between, wide):
     figure = between.join("３００" if wide else "300")
