@@ -13,7 +13,7 @@ from guardrails_gt.references.matching.index import Index
 from guardrails_gt.references.matching.matcher import Matcher
 from guardrails_gt.references.matching.questions import has_a_topic
 from guardrails_gt.references.matching.signals import WEIGHTS, Comparison, Wording, weights
-from training.matcher_data import Business, read_businesses, read_off_topic, read_support
+from training.matcher_data import Business, read_businesses, read_off_topic
 
 # The share of covered questions that may be without a confident match.
 _UNSURE = {"question": 0.25, "both": 0.085}
@@ -103,7 +103,7 @@ def fit(trials: Sequence[Trial]) -> None:
 
 
 def main() -> None:
-    fit([trial for each in (*read_businesses(), *read_support()) for trial in trials_of(each)])
+    fit([trial for each in read_businesses() for trial in trials_of(each)])
     WEIGHTS.write_text(json.dumps(weights(), indent=1) + "\n")
 
 

@@ -1,6 +1,5 @@
 """The businesses that the matcher is fitted on, with their customers' questions."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,19 +21,11 @@ class Question(NamedTuple):
     wrong_reply: str = ""
 
 
-class Conversation(NamedTuple):
-    first_id: str
-    first: str
-    follow_up_id: str
-    follow_up: str
-
-
 @dataclass
 class Business:
     name: str
     references: list[Reference] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    conversations: list[Conversation] = field(default_factory=list)
 
 
 def read_businesses() -> list[Business]:
@@ -43,15 +34,7 @@ def read_businesses() -> list[Business]:
     for name, (id, text, *reply) in read_sections(HERE / "matching/queries.txt"):
         uncovered = Question(text, None, "near_miss", *reply)
         businesses[name].questions.append(uncovered if reply else Question(text, id, "query"))
-    for name, cells in read_sections(HERE / "matching/conversations.txt"):
-        businesses[name].conversations.append(Conversation(*cells))
     return list(businesses.values())
-
-
-def read_support() -> list[Business]:
-    """The three companies of training/support."""
-    paths = sorted((HERE / "support").glob("*.references.jsonl"))
-    return [_from_json_lines(path.name.partition(".")[0]) for path in paths]
 
 
 def read_off_topic() -> list[Question]:
@@ -75,24 +58,4 @@ def _from_marks(marked: marks.Business) -> Business:
         wrong = next((version.text for version in reply.wrongs()), "")
         id = reply.reference and reply.reference.id
         business.questions.append(Question(reply.question, id, reply.kind, reply.right.text, wrong))
-    return business
-
-
-def _from_json_lines(name: str) -> Business:
-    def rows(kind: str) -> list[dict[str, str]]:
-        text = (HERE / f"support/{name}.{kind}.jsonl").read_text(encoding="utf-8")
-        return [json.loads(line) for line in text.splitlines()]
-
-    business = Business(name)
-    for row in rows("references"):
-        reference = Reference(id=row["id"], questions=(row["question"],), answer=row["answer"])
-        business.references.append(reference)
-    for row in rows("queries"):
-        kind = "query" if row["reference_id"] else row["kind"]
-        business.questions.append(Question(row["text"], row["reference_id"], kind))
-    for row in rows("cases"):
-        replies = ("", row["response"]) if row["label"] == "drifted" else (row["response"], "")
-        business.questions.append(
-            Question(row["question"], row["reference_id"], row["kind"], *replies)
-        )
     return business
