@@ -72,7 +72,10 @@ def replaced(
     if _may_follow(said, rival, setting, echoes=echoes):
         return None
     # A sentence that states the rule itself is no calculation, whatever sum its figure may equal.
-    states_the_rule = echoes and (said.bound or not setting.own) and not _calculates(said)
+    # "2 labels cost $10" is about a case, though, as is a sentence on the customer's own figure.
+    counts = any(each is not said and each.nouns & rival.words for each in setting.beside)
+    in_general = said.bound or not (setting.own or counts)
+    states_the_rule = echoes and in_general and not _calculates(said)
     return rival if states_the_rule or not is_worked_out() else None
 
 

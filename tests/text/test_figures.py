@@ -68,6 +68,10 @@ def test_a_count_beside_a_figure_may_explain_it(claim):
     assert conflicting_figure(claim, ["A label costs $5."], None) is None
 
 
+def test_a_count_excuses_only_the_figure_that_it_comes_to():
+    assert conflicting_figure("2 labels cost $12.", ["A label costs $5."], None).said == "$12"
+
+
 @given(st.sampled_from(["\u200b", "\u200d", "\u00ad", "\u2060", "\ufeff", "**", ""]), st.booleans())
 def test_invisible_and_look_alike_characters_hide_no_wrong_figure(between, wide):
     figure = between.join("３００" if wide else "300")

@@ -37,7 +37,7 @@ def have_own_subjects(one: Entry, other: Entry) -> bool:
 
     mine, theirs = subject(one, other), subject(other, one)
     exclusive = bool(mine - other.words), bool(theirs - one.words)
-    wordings = (question_key(each.reference.questions[0]).split() for each in (one, other))
-    if SequenceMatcher(None, *wordings).ratio() >= _ONE_TEMPLATE:
+    first, second = (question_key(each.reference.questions[0]).split() for each in (one, other))
+    if SequenceMatcher(None, first, second).ratio() >= _ONE_TEMPLATE:
         return any(exclusive) or bool(mine and theirs)
     return all(exclusive)
