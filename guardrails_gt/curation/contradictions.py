@@ -47,7 +47,9 @@ class Contradictions:
         if have_own_subjects(one, other):
             return None
         for first, second in _nearest(_sentences(one), _sentences(other), _SAME_SUBJECT):
-            if self._clash(first, second):
+            if _opens_with_own_subject(first, one, other):
+                continue
+            if not _opens_with_own_subject(second, other, one) and self._clash(first, second):
                 return f"{first!r} contradicts {second!r}"
         return None
 
@@ -94,6 +96,12 @@ def _nearest(firsts: list[str], seconds: list[str], least: float) -> list[tuple[
 def _share_words(first: str, second: str) -> bool:
     mine, theirs = set(content_words(first)), set(content_words(second))
     return len(mine & theirs) >= max(min(len(mine), len(theirs)) * _SHARED_WORDS, 1)
+
+
+def _opens_with_own_subject(sentence: str, entry: Entry, other: Entry) -> bool:
+    """As "Student membership costs $19" does, where only its reference speaks of students."""
+    opening = content_words(sentence.partition(" ")[0])
+    return not (entry.asked_words - other.words).isdisjoint(opening)
 
 
 def _name_other_cases(first: str, second: str) -> bool:

@@ -54,6 +54,14 @@ def test_each_fault_is_found_and_named(references, expected):
             ("How much is Basic?", "Basic costs $5 a month.", {}),
             ("How much is Plus?", "Plus costs $9 a month.", {}),
         ],
+        [
+            ("How much is membership?", "Membership costs £29 a month.", {}),
+            ("Is there a student price?", "Student membership costs £19 a month.", {}),
+        ],
+        [
+            ("How much is membership?", "Membership costs £29 a month.", {}),
+            ("Can I freeze my membership?", "You can. Freezing costs £5 a month.", {}),
+        ],
         [("Delivery?", "Standard delivery takes 5 days. Express delivery takes 2 days.", {})],
         [("API?", "See [your account](https://a.example), or call `GET /users/{name}`.", {})],
         [(*RETURNS[:2], {"must_include": "Returns are possible for thirty days."})],
