@@ -27,8 +27,9 @@ def distinct(guard: Guard) -> tuple[str, float]:
 
 
 def capacity(guard: Guard) -> float:
+    """Checks a second, over enough of them to even out a shared machine's swings."""
     guard.warm()
-    return 100 / seconds(lambda: [distinct(guard) for _ in range(100)])
+    return 1_000 / seconds(lambda: [distinct(guard) for _ in range(1_000)])
 
 
 def paced(count: float, duration: float) -> "itertools.takewhile[int]":
