@@ -4,9 +4,20 @@ import time
 
 import pytest
 
-from guardrails_gt import JudgeError
+from guardrails_gt import Guard, JudgeError
+from guardrails_gt._support.models import shared
 from guardrails_gt.judges.local.turns import Turns
 from tests.support.command import eventually
+
+
+def test_an_overloaded_judge_still_passes_the_approved_words(monkeypatch):
+    monkeypatch.setattr("guardrails_gt.judges.local.turns.MAX_WAITING", 1)
+    guard, reference = Guard(), "The fee is $5. It is due every month."
+    guard.warm()
+    with shared(Turns).turn(math.inf, first=True):
+        assert guard.check("You pay $5.", reference=reference).error.kind == "overloaded"
+        for response in (reference, f" {reference}\n", reference.upper()):
+            assert guard.check(response, reference=reference).passed
 
 
 def test_a_check_that_would_come_too_late_is_refused_and_the_queue_recovers():

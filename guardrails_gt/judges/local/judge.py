@@ -74,6 +74,8 @@ class _Hearing:
 
     def _response_side(self) -> tuple[list[Claim], list[Span]]:
         case = self._case
+        if all(case.response.strip().lower() not in r.answer.lower() for r in case.references):
+            shared(Turns).expect(case.deadline)
         sources = Sources(map(read_reference, case.references))
         statements = [s for s in read_statements(case.response) if s.span[1] > case.start]
         words = same_words(case.response)

@@ -47,6 +47,12 @@ class Turns:
                 if self._queue:
                     self._queue[0].set()
 
+    def expect(self, deadline: float) -> None:
+        """Refuse ahead, since reading a case that is then refused takes CPU from the model."""
+        with self._lock:
+            if self._queue:
+                self._admit(deadline)
+
     def _admit(self, deadline: float) -> None:
         now = time.monotonic()
         # With a margin: a check that is let in and then times out has wasted its turn.
