@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchmarks.accuracy import cases as unseen_cases
 from benchmarks.common import arguments, megabytes, run, seconds, support_cases
 from guardrails_gt import Guard, LocalJudge, Policy
 from guardrails_gt._support.models import default_threads, shared
@@ -111,12 +112,11 @@ def against_transformers() -> None:
         ("usual recipe", usual_recipe),
         ("ours", lambda **c: guard.check(**c).passed),
     ):
-        times, right = [], {"adherent": [], "drifted": []}
-        for case in cases:
-            started = time.perf_counter()
+        medians.append(statistics.median(seconds(passes, **arguments(case)) for case in cases))
+        # The judge is fitted on support cases, so accuracy is taken on the test companies.
+        right = {"adherent": [], "drifted": []}
+        for case in (case for case in unseen_cases() if case["label"] in right):
             right[case["label"]].append(passes(**arguments(case)) == (case["label"] == "adherent"))
-            times.append(time.perf_counter() - started)
-        medians.append(statistics.median(times))
         balanced = statistics.mean(map(statistics.mean, right.values()))
         print(f"{name}: median {medians[-1] * 1000:.0f} ms, balanced accuracy {balanced:.2f}")
     print(f"a whole check is {medians[0] / medians[1]:.1f} times as fast")
