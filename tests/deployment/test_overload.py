@@ -16,7 +16,8 @@ def test_an_overloaded_judge_still_passes_the_approved_words(monkeypatch):
     guard.warm()
     with shared(Turns).turn(math.inf, first=True):
         assert guard.check("You pay $5.", reference=reference).error.kind == "overloaded"
-        for response in (reference, f" {reference}\n", reference.upper()):
+        copies = reference, f" {reference}\n", reference.upper(), reference.replace("$5", "**$5**")
+        for response in copies:
             assert guard.check(response, reference=reference).passed
 
 

@@ -74,12 +74,14 @@ class _Hearing:
 
     def _response_side(self) -> tuple[list[Claim], list[Span]]:
         case = self._case
-        if all(case.response.strip().lower() not in r.answer.lower() for r in case.references):
+        words = same_words(case.response)
+        approved = [(same_words(r.answer), r) for r in case.references]
+        # Approved words need no model, so they are judged however long its queue is.
+        if not any(words in wording for wording, _ in approved):
             shared(Turns).expect(case.deadline)
         sources = Sources(map(read_reference, case.references))
         statements = [s for s in read_statements(case.response) if s.span[1] > case.start]
-        words = same_words(case.response)
-        copied = next((r for r in case.references if same_words(r.answer) == words), None)
+        copied = next((r for wording, r in approved if wording == words), None)
         decided: dict[Statement, Claim | None] = {}
         for statement in statements:
             piece = sources.repeated_by(statement)
