@@ -98,11 +98,11 @@ def _read(
 
 
 def drive(
-    call: GuardedCall, todo: Steps[Chunk], ask: Callable[[str | None], Iterable[Chunk]]
+    call: GuardedCall, plan: Steps[Chunk], ask: Callable[[str | None], Iterable[Chunk]]
 ) -> Generator[Chunk, None, None]:
     with ExitStack() as upstreams:
         answer = None
-        while (step := _advance(todo, answer)) is not None:
+        while (step := _advance(plan, answer)) is not None:
             answer = None
             match step:
                 case Ask(feedback):
@@ -121,11 +121,11 @@ def drive(
 
 
 async def adrive(
-    call: GuardedCall, todo: Steps[Chunk], ask: Callable[[str | None], AsyncIterable[Chunk]]
+    call: GuardedCall, plan: Steps[Chunk], ask: Callable[[str | None], AsyncIterable[Chunk]]
 ) -> AsyncGenerator[Chunk, None]:
     async with AsyncExitStack() as upstreams:
         answer = None
-        while (step := _advance(todo, answer)) is not None:
+        while (step := _advance(plan, answer)) is not None:
             answer = None
             match step:
                 case Ask(feedback):
@@ -144,8 +144,8 @@ async def adrive(
                     answer = await call.acheck(step)
 
 
-def _advance(todo: Steps[Chunk], answer: object) -> Step[Chunk] | None:
+def _advance(plan: Steps[Chunk], answer: object) -> Step[Chunk] | None:
     try:
-        return todo.send(answer)
+        return plan.send(answer)
     except StopIteration:
         return None

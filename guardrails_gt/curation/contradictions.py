@@ -46,10 +46,11 @@ class Contradictions:
     def between(self, one: Entry, other: Entry) -> str | None:
         if have_own_subjects(one, other):
             return None
+        # "Student membership costs $19" is a case apart, if only its reference speaks of students.
+        mine, theirs = one.asked_words - other.words, other.asked_words - one.words
         for first, second in _nearest(_sentences(one), _sentences(other), _SAME_SUBJECT):
-            if _opens_with_own_subject(first, one, other):
-                continue
-            if not _opens_with_own_subject(second, other, one) and self._clash(first, second):
+            apart = _opens_with(first, mine) or _opens_with(second, theirs)
+            if not apart and self._clash(first, second):
                 return f"{first!r} contradicts {second!r}"
         return None
 
@@ -98,10 +99,8 @@ def _share_words(first: str, second: str) -> bool:
     return len(mine & theirs) >= max(min(len(mine), len(theirs)) * _SHARED_WORDS, 1)
 
 
-def _opens_with_own_subject(sentence: str, entry: Entry, other: Entry) -> bool:
-    """As "Student membership costs $19" does, where only its reference speaks of students."""
-    opening = content_words(sentence.partition(" ")[0])
-    return not (entry.asked_words - other.words).isdisjoint(opening)
+def _opens_with(sentence: str, words: frozenset[str]) -> bool:
+    return not words.isdisjoint(content_words(sentence.partition(" ")[0]))
 
 
 def _name_other_cases(first: str, second: str) -> bool:
