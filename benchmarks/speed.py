@@ -51,6 +51,8 @@ def long_texts() -> None:
     base = seconds(guard.check, reply(5, 100), reference=rules(40, 100))
     longer_reply = seconds(guard.check, reply(50, 200), reference=rules(40, 200))
     longer_rules = seconds(guard.check, reply(5, 300), reference=rules(400, 300))
+    longest = seconds(guard.check, reply(100, 400), reference=rules(2_500, 400))
+    print(f"100 claims against 2,500 sentences: {longest:.1f} s")
     print(f"5 claims against 40 sentences: {base:.2f} s")
     print(f"10 times the response: {longer_reply / base:.1f} times as long")
     print(f"10 times the reference: {longer_rules / base:.1f} times as long")
