@@ -58,6 +58,15 @@ class ReferenceStore:
         store._backend.apply(additions=references)
         return store
 
+    @classmethod
+    def from_documents(cls, documents: str | os.PathLike[str], *, scope: str | None = None) -> Self:
+        """Read a folder of help pages into a store in memory, with each section approved."""
+        from guardrails_gt.references.documents.reading import read_references
+
+        store = cls()
+        store._backend.apply(additions=read_references(documents, scope))
+        return store
+
     def add(
         self,
         question: str | Sequence[str],
