@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, TypeVar, overload
@@ -58,7 +59,7 @@ class Guard:
         registry: CollectorRegistry | None = None,
         observers: Iterable[Observer] = (),
     ) -> None:
-        observers = tuple(observers) if isinstance(observers, Iterable) else (observers,)
+        observers = _as_tuple(observers)
         _check_arguments(store, judge, policy, name, timeout, observers)
         if judge is None:
             from guardrails_gt.judges.local import LocalJudge
@@ -77,6 +78,25 @@ class Guard:
         self._recorder = Recorder(name, metrics, observers)
         self._shadow = ShadowQueue(policy.sample_rate, metrics)
         self._pipeline = Pipeline(name, policy, self._checker, self._recorder, self._shadow.submit)
+
+    @classmethod
+    def from_config(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        registry: CollectorRegistry | None = None,
+        observers: Iterable[Observer] = (),
+    ) -> Self:
+        """Build the guard that a TOML file and the environment describe, as docs/settings.md says.
+
+        `name` picks one of several guards. `observers` are called beside the file's audit log.
+        """
+        from guardrails_gt.config import guard_arguments, load_settings
+
+        arguments = guard_arguments(load_settings(path), name)
+        arguments["observers"] += _as_tuple(observers)
+        return cls(**arguments, registry=registry)
 
     @property
     def name(self) -> str:
@@ -357,6 +377,10 @@ def checker_of(guard: Guard) -> Checker:
 
 
 _CALL_OPTIONS = ("question", "reference", "reference_id", "scope", "context", "history")
+
+
+def _as_tuple(observers: Iterable[Observer]) -> tuple[Observer, ...]:
+    return tuple(observers) if isinstance(observers, Iterable) else (observers,)
 
 
 def _check_arguments(

@@ -125,6 +125,10 @@ class Database:
             self._stored_format(connection)
             yield connection
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

@@ -68,6 +68,10 @@ class Writer:
         lost, self._lost_since_flush = self._lost_since_flush, False
         return not lost
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     def close(self) -> None:
         """Write what is queued, and count as lost what can't be written in time."""
         self._closed = True

@@ -1,0 +1,82 @@
+"""The base of every table of settings, and the kinds of value that several tables have."""
+
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
+
+from guardrails_gt._database.url import parse_url
+
+
+class Table(BaseModel):
+    """A table of the settings file. The docstring below a field is its help in an editor.
+
+    A validator's `ValueError` is shown after the file and the key, so it must not quote a secret.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_true_for_a_number(cls, value: object, info: ValidationInfo) -> object:
+        # Validation is lax, because the environment holds only text. That would read true as 1.
+        wanted = cls.model_fields[info.field_name or ""].annotation
+        if isinstance(value, bool) and wanted in (int, float, int | None, float | None):
+            raise ValueError("It should be a number, not true or false.")
+        return value
+
+    def given(self) -> dict[str, Any]:
+        """Return the keys that were set, and their values."""
+        return self.model_dump(exclude_unset=True)
+
+
+def _path(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str | Path):
+        raise ValueError("It should be a path, in quotes.")
+    if not str(value).strip() or "\0" in str(value) or "://" in str(value):
+        raise ValueError("It should be the path of a file or folder. A database goes in `store`.")
+    return (info.context or {}).get("folder", Path()) / Path(value).expanduser()
+
+
+def _database(location: SecretStr, info: ValidationInfo) -> SecretStr:
+    text = location.get_secret_value()
+    url = parse_url(text)
+    if url.get_backend_name() != "sqlite" or not url.database or url.query:
+        return location
+    return SecretStr(str(_path(text.removeprefix("sqlite:///"), info)))
+
+
+def _http_url(text: str) -> str:
+    try:
+        parts = urlsplit(text.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("It should be an address such as https://api.openai.com/v1.")
+    if "@" in text or parts.query or parts.fragment:
+        raise ValueError(
+            "An address shows in logs, so it can't hold a password or a query. "
+            "Give the key in the environment."
+        )
+    return text.strip()
+
+
+# A file or a folder. A relative path starts at the settings file.
+LocalPath = Annotated[Path, BeforeValidator(_path)]
+# A SQLite file, found in the same way, or a URL that may hold a password.
+DatabaseLocation = Annotated[SecretStr, AfterValidator(_database)]
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+Port = Annotated[int, Field(ge=0, le=65_535)]
