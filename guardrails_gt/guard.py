@@ -5,16 +5,16 @@ from __future__ import annotations
 import inspect
 import math
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
-from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
-from guardrails_gt._extras import require
 from guardrails_gt._pipeline import Checker, Request
 from guardrails_gt._pipeline.call import Pipeline
 from guardrails_gt._pipeline.enforce import Enforcement
+from guardrails_gt._pipeline.spans import CheckSpans
 from guardrails_gt.errors import StoreError, UsageError
-from guardrails_gt.integrations.checked_tools import CheckTools
+from guardrails_gt.integrations.wrapping import Wrapping
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.monitoring.backlog import deadline_after
 from guardrails_gt.monitoring.metrics import MAX_REFERENCE_LABELS, Metrics
@@ -25,27 +25,15 @@ from guardrails_gt.references.store import ReferenceStore, backend_of
 from guardrails_gt.types import Call, Outcome, Reference, Result
 
 if TYPE_CHECKING:
-    from langchain.agents.middleware import AgentMiddleware
-    from langchain_core.runnables import Runnable
-    from openai import AsyncOpenAI, OpenAI
     from prometheus_client import CollectorRegistry
 
-P = ParamSpec("P")
-In = TypeVar("In")
-Out = TypeVar("Out")
-Client = TypeVar("Client", bound="OpenAI | AsyncOpenAI")
 
-# A key, an argument's name, or a callable that returns the text.
-Source = str | Callable[..., str] | None
-# A key, an argument's name, "retriever", or a callable that returns texts or documents.
-ContextSource = str | Callable[..., object] | None
-
-
-class Guard:
+class Guard(Wrapping):
     """Checks responses against approved references, and enforces a policy on what it wraps.
 
     `timeout` limits one check. It includes any wait in a queue, but not the first loading of
-    models. Each observer is called with the `Outcome` of every guarded call.
+    models. Each observer is called with the `Outcome` of every guarded call. With
+    `trace_text`, OpenTelemetry spans hold questions and responses.
     """
 
     def __init__(
@@ -58,9 +46,12 @@ class Guard:
         timeout: float = 30.0,
         registry: CollectorRegistry | None = None,
         observers: Iterable[Observer] = (),
+        trace_text: bool = False,
     ) -> None:
         observers = _as_tuple(observers)
         _check_arguments(store, judge, policy, name, timeout, observers)
+        if type(trace_text) is not bool:
+            raise UsageError(f"trace_text is True or False, not {trace_text!r}.")
         if judge is None:
             from guardrails_gt.judges.local import LocalJudge
 
@@ -72,9 +63,9 @@ class Guard:
             # A store that doesn't answer is reported by the checks that need it.
             with suppress(StoreError):
                 metrics.expect_references(backend_of(store).approved_ids(MAX_REFERENCE_LABELS + 1))
-        self._checker = Checker(
-            store, judge, policy.threshold, timeout, policy.judge_against_context or store is None
-        )
+        in_full = policy.judge_against_context or store is None
+        spans = CheckSpans(name, trace_text)
+        self._checker = Checker(store, judge, policy.threshold, timeout, in_full, spans)
         self._recorder = Recorder(name, metrics, observers)
         self._shadow = ShadowQueue(policy.sample_rate, metrics)
         self._pipeline = Pipeline(name, policy, self._checker, self._recorder, self._shadow.submit)
@@ -272,97 +263,6 @@ class Guard:
         named = {name: value for name, value in options.items() if value is not None}
         labels = {str(key): value for key, value in (metadata or {}).items()}
         return self._pipeline.call_block(named, labels)
-
-    def wrap(
-        self,
-        runnable: Runnable[In, Out],
-        *,
-        question_from: Source = None,
-        response_from: Source = None,
-        context_from: ContextSource = None,
-        reference: str | Reference | None = None,
-        reference_id: str | Iterable[str] | None = None,
-    ) -> Runnable[In, Out]:
-        """Guard a LangChain runnable. `reference` or `reference_id` pins the approved answer.
-
-        `context_from` is "retriever" for what the retrievers inside the call return, a key of the
-        output or the input, or a callable that takes the output.
-        """
-        from guardrails_gt.integrations.langchain.runnable import wrap_runnable
-
-        pinned = Request(reference=reference, reference_id=reference_id)
-        return wrap_runnable(
-            self._pipeline, runnable, pinned, question_from, response_from, context_from
-        )
-
-    @overload
-    def __call__(self, function: Callable[P, Out], /) -> Callable[P, Out]: ...
-
-    @overload
-    def __call__(
-        self,
-        /,
-        *,
-        question_from: Source = None,
-        response_from: Source = None,
-        context_from: ContextSource = None,
-        reference: str | Reference | None = None,
-        reference_id: str | Iterable[str] | None = None,
-    ) -> Callable[[Callable[P, Out]], Callable[P, Out]]: ...
-
-    def __call__(
-        self,
-        function: Callable[P, Out] | None = None,
-        /,
-        *,
-        question_from: Source = None,
-        response_from: Source = None,
-        context_from: ContextSource = None,
-        reference: str | Reference | None = None,
-        reference_id: str | Iterable[str] | None = None,
-    ) -> Callable[..., Any]:
-        """Guard a function, method or generator, sync or async, as `@guard` or `@guard(...)`."""
-        from guardrails_gt.integrations.function import wrap_function
-
-        pinned = Request(reference=reference, reference_id=reference_id)
-
-        def decorate(function: Callable[P, Out]) -> Callable[P, Out]:
-            return wrap_function(
-                self._pipeline, function, pinned, question_from, response_from, context_from
-            )
-
-        return decorate if function is None else decorate(function)
-
-    def middleware(
-        self,
-        *,
-        trusted_tools: Collection[str] | None = None,
-        response_from: Source = None,
-        check_tools: CheckTools = None,
-    ) -> AgentMiddleware[Any, Any, Any]:
-        """Return middleware that guards an agent made by LangChain's `create_agent`.
-
-        The results of `trusted_tools`, by default of all tools, serve as context. `response_from`
-        names the text of a structured response. `check_tools` names the arguments that reach a
-        person, as in {"send_email": "body"}, and they are checked before the tool runs.
-        """
-        require("langchain", extra="agents", needed_for="guard.middleware()")
-        from guardrails_gt.integrations.langchain.agent import GuardMiddleware
-
-        return GuardMiddleware(self._pipeline, trusted_tools, check_tools, response_from)
-
-    def wrap_openai(
-        self, client: Client, *, check_tools: CheckTools = None, response_from: Source = None
-    ) -> Client:
-        """Return a guarded copy of an OpenAI client. The original stays as it is.
-
-        `check_tools` is as for `middleware`. `response_from` names the field of a JSON response
-        that holds the text, or is a callable that takes the parsed JSON.
-        """
-        require("openai", extra="openai", needed_for="guard.wrap_openai()")
-        from guardrails_gt.integrations.openai import wrap_client
-
-        return wrap_client(self._pipeline, client, check_tools, response_from)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry
 
 import guardrails_gt
 from guardrails_gt import cli, curation, evaluation, testing
+from guardrails_gt.integrations.wrapping import Wrapping
 
 
 def signature(name, function):
@@ -29,7 +30,8 @@ def describe(name, value):
         return
     if issubclass(value, pydantic.BaseModel):
         yield from (f"{name}.{field}" for field in value.model_fields)
-    for member, attribute in vars(value).items():
+    inherited = vars(Wrapping) if value is guardrails_gt.Guard else {}
+    for member, attribute in {**inherited, **vars(value)}.items():
         if member in ("__init__", "__call__") or not member.startswith(("_", "model_")):
             yield f"{name}.{member}"
             if inspect.isfunction(function := getattr(attribute, "__func__", attribute)):

@@ -13,6 +13,7 @@ from guardrails_gt._pipeline.adapter import Draft, TextBeforeToolCall, ToolArgum
 from guardrails_gt._pipeline.check import Checker
 from guardrails_gt._pipeline.feedback import feedback_on
 from guardrails_gt._pipeline.request import Request, SelectedReferences
+from guardrails_gt._pipeline.spans import CallSpans
 from guardrails_gt._pipeline.trim import trim
 from guardrails_gt.policy import Policy
 from guardrails_gt.types import Action, FinalAction, Outcome, Result
@@ -173,41 +174,52 @@ class Attempts(Generic[T]):
     it is a text about all earlier attempts, which `ask` must add to the model's original input.
     """
 
-    def __init__(self, steps: Steps[T], checker: Checker, recorder: Recorder) -> None:
+    def __init__(
+        self, steps: Steps[T], checker: Checker, recorder: Recorder, spans: CallSpans
+    ) -> None:
         self._steps = steps
         self._checker = checker
         self._recorder = recorder
+        self._spans = spans
 
     def run(self, ask: Callable[[str | None], object]) -> T:
         """Take steps until one delivers a value or the steps end, and return that value."""
         answer: object = None
-        while True:
-            match step := self._next_step(answer):
-                case Ask():
-                    answer = ask(step.feedback)
-                case Read():
-                    answer = next(step.stream, END_OF_STREAM)
-                case Check():
-                    # A user's own judge may call a chat model, whose tokens quote the draft.
-                    with hidden_from_user():
-                        answer = self._record(step, self._checker.check(step.request))
-                case Deliver():
-                    return cast(T, step.value)
+        with self._spans.running():
+            while True:
+                match step := self._next_step(answer):
+                    case Ask():
+                        with self._spans.asking(retry=step.feedback is not None):
+                            answer = ask(step.feedback)
+                    case Read():
+                        with self._spans.asking():
+                            answer = next(step.stream, END_OF_STREAM)
+                    case Check():
+                        # A user's own judge may call a chat model, whose tokens quote the draft.
+                        with hidden_from_user(), self._spans.checking():
+                            result = self._checker.check(step.request, part=step.partial)
+                            answer = self._record(step, result)
+                    case Deliver():
+                        return cast(T, step.value)
 
     async def arun(self, ask: Callable[[str | None], Awaitable[object]]) -> T:
         """Do the same as `run`, awaiting the wrapped code and the checks."""
         answer: object = None
-        while True:
-            match step := self._next_step(answer):
-                case Ask():
-                    answer = await ask(step.feedback)
-                case Read():
-                    answer = await anext(step.stream, END_OF_STREAM)
-                case Check():
-                    with hidden_from_user():
-                        answer = self._record(step, await self._checker.acheck(step.request))
-                case Deliver():
-                    return cast(T, step.value)
+        with self._spans.running():
+            while True:
+                match step := self._next_step(answer):
+                    case Ask():
+                        with self._spans.asking(retry=step.feedback is not None):
+                            answer = await ask(step.feedback)
+                    case Read():
+                        with self._spans.asking():
+                            answer = await anext(step.stream, END_OF_STREAM)
+                    case Check():
+                        with hidden_from_user(), self._spans.checking():
+                            result = await self._checker.acheck(step.request, part=step.partial)
+                            answer = self._record(step, result)
+                    case Deliver():
+                        return cast(T, step.value)
 
     def _next_step(self, answer: object) -> Step:
         try:

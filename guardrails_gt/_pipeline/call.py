@@ -21,6 +21,7 @@ from guardrails_gt._pipeline.check import Checker
 from guardrails_gt._pipeline.feedback import feedback_on
 from guardrails_gt._pipeline.match import require_source
 from guardrails_gt._pipeline.request import Request
+from guardrails_gt._pipeline.spans import CallSpans
 from guardrails_gt.errors import ResponseBlocked, UsageError
 from guardrails_gt.policy import Policy, replacement_for
 from guardrails_gt.types import Call, Failure, Outcome, Result
@@ -103,6 +104,7 @@ class GuardedCall:
         self.request = pinned or Request()
         self.outcome: Outcome | None = None
         self.gives_feedback = False
+        self.spans = CallSpans(pipeline.name)
         try:
             self.request = self._build_request(read_input)
         except Exception as error:
@@ -118,17 +120,20 @@ class GuardedCall:
     def has_store(self) -> bool:
         return self._pipeline.checker.store is not None
 
-    def driver(self, steps: Steps[T]) -> Attempts[T]:
-        """Return the `Attempts` that take these steps with the guard's checker and recorder."""
-        return Attempts(steps, self._pipeline.checker, self._pipeline.recorder)
+    def driver(self, steps: Steps[T], spans: CallSpans | None = None) -> Attempts[T]:
+        """Return the `Attempts` that take these steps. The caller must end the spans after them."""
+        pipeline = self._pipeline
+        return Attempts(steps, pipeline.checker, pipeline.recorder, spans or self.spans)
 
     def _steps(self, adapter: ResponseAdapter[Response]) -> Steps[Response]:
         if self.policy.background:
             response: Response = yield Ask(None)
             self.check_later(adapter, response)
-            return response
-        decision = yield from attempt_loop(self.policy, self.request, adapter.draft)
-        return self.enforce(decision, adapter)
+        else:
+            decision = yield from attempt_loop(self.policy, self.request, adapter.draft)
+            response = self.enforce(decision, adapter)
+        self.spans.end()
+        return response
 
     def enforce(self, decision: Decision, adapter: ResponseAdapter[Response]) -> Response:
         """Report the outcome. Then return what the caller gets, or raise `ResponseBlocked`."""
@@ -152,7 +157,7 @@ class GuardedCall:
                 response = adapter.replaced(response, text)
             except CannotReplace:
                 decision = replace(decision, action="block")
-        outcome = self._report(decision, None if decision.action == "block" else text)
+        outcome = self._report(decision, None if decision.action == "block" else text, self.spans)
         if decision.action == "block":
             raise ResponseBlocked(outcome)
         return response if decision.action == "allow" else adapter.marked(response, outcome)
@@ -167,14 +172,21 @@ class GuardedCall:
         if draft.texts:
             found = Request(context=draft.context, tool_results=draft.tool_results)
             size = sum(map(sys.getsizeof, (*draft.texts, *found.texts, *self.request.texts)))
-            self._pipeline.run_later(partial(self._check_delivered, draft), size)
+            job = partial(self._check_delivered, draft, self.spans.in_background())
+            self._pipeline.run_later(job, size)
 
-    def _check_delivered(self, draft: Draft) -> None:
+    def _check_delivered(self, draft: Draft, spans: CallSpans) -> None:
+        with spans.running():
+            decision = self._decide_on_delivered(draft, spans)
+            self._report(decision, decision.results[-1].response, spans)
+        spans.end()
+
+    def _decide_on_delivered(self, draft: Draft, spans: CallSpans) -> Decision:
         try:
             if self._read_error:
                 raise self._read_error
             steps = attempt_loop(self.policy, self.request, read_draft=lambda _: draft)
-            decision = self.driver(steps).run(ask=lambda _: None)
+            return self.driver(steps, spans).run(ask=lambda _: None)
         except Exception as error:
             result = Result(
                 response=str(draft.texts[0]),
@@ -184,10 +196,9 @@ class GuardedCall:
                 error=Failure(kind="usage", message=str(error)),
             )
             self._pipeline.recorder.checked(result, retry=False)
-            decision = Decision("flag", None, [result])
-        self._report(decision, decision.results[-1].response)
+            return Decision("flag", None, [result])
 
-    def _report(self, decision: Decision, text: str | None) -> Outcome:
+    def _report(self, decision: Decision, text: str | None, spans: CallSpans) -> Outcome:
         advises = self.gives_feedback and decision.results[-1].drifted
         self.outcome = outcome = Outcome(
             action=decision.action,
@@ -201,6 +212,7 @@ class GuardedCall:
         )
         for block in self._blocks:
             block.call.outcomes.append(outcome)
+        spans.decided(outcome)
         self._pipeline.recorder.decided(outcome)
         return outcome
 

@@ -22,7 +22,9 @@ from guardrails_gt._pipeline.loading import ModelLoader
 from guardrails_gt._pipeline.match import require_source, select_references, warm_store
 from guardrails_gt._pipeline.request import Request, SelectedReferences, require_within_limit
 from guardrails_gt._pipeline.score import Conclusion
+from guardrails_gt._pipeline.spans import CheckSpans
 from guardrails_gt._threads import in_thread, start_thread
+from guardrails_gt._tracing import span
 from guardrails_gt.errors import GuardrailsError, JudgeError, StoreError, UsageError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.scoring.verify import verify
@@ -46,33 +48,45 @@ class Checker:
         threshold: float,
         timeout: float,
         judge_against_context: bool = True,
+        spans: CheckSpans | None = None,
     ) -> None:
         self.store = store
         self.judge = judge
         self.threshold = threshold
         self.timeout = timeout
         self.judge_against_context = judge_against_context
+        self._spans = spans or CheckSpans()
         self._store_loader = ModelLoader()
         self._judge_loader = ModelLoader()
 
-    def check(self, request: Request) -> Result:
-        """Check the response. Each step runs on a thread, so that none can outlast the timeout."""
+    def check(self, request: Request, *, part: bool = False) -> Result:
+        """Check the response. `part` marks the span of a check that is a step of another."""
+        with self._spans.open(partial=part) as opened:
+            return self._spans.with_result(opened, self._check(request))
+
+    async def acheck(self, request: Request, *, part: bool = False) -> Result:
+        """Do the same as `check`, without blocking the event loop."""
+        with self._spans.open(partial=part) as opened:
+            return self._spans.with_result(opened, await self._acheck(request))
+
+    def _check(self, request: Request) -> Result:
+        """Run each step on a thread, so that none can outlast the timeout."""
         check = _Check(self, request)
         try:
             request.require_within_limits()
             self._wait_for_models(request)
             check.start_clock()
-            case = check.in_time(check.match)
+            with span("match"):
+                case = check.in_time(check.match)
             while case is not None:
-                with _failures_as(JudgeError):
+                with span("judge", judge=self.judge.name), _failures_as(JudgeError):
                     judgement = check.in_time(partial(self.judge.judge, case))
                     case = check.in_time(partial(check.verify_and_score, case, judgement))
             return check.result()
         except (JudgeError, StoreError) as error:
             return check.failed(error)
 
-    async def acheck(self, request: Request) -> Result:
-        """Take the same steps as `check`, without blocking the event loop."""
+    async def _acheck(self, request: Request) -> Result:
         check = _Check(self, request)
         try:
             request.require_within_limits()
@@ -80,9 +94,10 @@ class Checker:
                 await in_thread(partial(self._wait_for_models, request))
             check.start_clock()
             async with asyncio.timeout(self.timeout):
-                case = await in_thread(check.match)
+                with span("match"):
+                    case = await in_thread(check.match)
                 while case is not None:
-                    with _failures_as(JudgeError):
+                    with span("judge", judge=self.judge.name), _failures_as(JudgeError):
                         judgement = await self.judge.ajudge(case)
                         case = await in_thread(partial(check.verify_and_score, case, judgement))
             return check.result()
@@ -98,9 +113,11 @@ class Checker:
 
     def _wait_for_models(self, request: Request) -> None:
         if self._needs_store_models(request):
-            self._store_loader.wait(self._warm_store, self.timeout)
+            with span("wait", waits_for="matcher_model"):
+                self._store_loader.wait(self._warm_store, self.timeout)
         if not self._judge_loader.done:
-            self._judge_loader.wait(self._warm_judge, self.timeout)
+            with span("wait", waits_for="judge_model"):
+                self._judge_loader.wait(self._warm_judge, self.timeout)
 
     def _needs_store_models(self, request: Request) -> bool:
         return request.searches_store and not self._store_loader.done

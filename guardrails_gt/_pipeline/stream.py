@@ -1,6 +1,6 @@
 """Runs a streamed call through the attempt loop, and decides when its chunks go out."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
 from contextlib import AsyncExitStack, ExitStack
 from dataclasses import replace
 from typing import Generic
@@ -10,6 +10,7 @@ from guardrails_gt._pipeline.attempts import END_OF_STREAM, Ask, Deliver, Read, 
 from guardrails_gt._pipeline.call import GuardedCall
 from guardrails_gt._pipeline.read_ahead import aread_ahead, read_ahead
 from guardrails_gt._pipeline.release import SentenceRelease, start_sentence_release
+from guardrails_gt._tracing import using
 
 
 def guarded_stream(
@@ -22,13 +23,13 @@ def guarded_stream(
     def open_stream(feedback: str | None) -> object:
         stream = iter(ask(feedback))
         if close := getattr(stream, "close", None):
-            open_streams.callback(close)
+            open_streams.callback(_close, close)
         if streamed.releases_sentences(feedback):
             # Only the thread that runs a generator can close it, so the reader takes that over.
             return open_streams.enter_context(read_ahead(stream, open_streams.pop_all()))
         return stream
 
-    with ExitStack() as open_streams:
+    with call.spans.ending(), ExitStack() as open_streams:
         while (chunks := attempts.run(open_stream)) is not None:
             yield from chunks
 
@@ -45,16 +46,28 @@ async def aguarded_stream(
     async def open_stream(feedback: str | None) -> object:
         stream = aiter(ask(feedback))
         if close := getattr(stream, "aclose", None):
-            open_streams.push_async_callback(close)
+            open_streams.push_async_callback(_aclose, close)
         if streamed.releases_sentences(feedback):
             reader = aread_ahead(stream, open_streams.pop_all())
             return await open_streams.enter_async_context(reader)
         return stream
 
-    async with AsyncExitStack() as open_streams:
-        while (chunks := await attempts.arun(open_stream)) is not None:
-            for chunk in chunks:
-                yield chunk
+    with call.spans.ending():
+        async with AsyncExitStack() as open_streams:
+            while (chunks := await attempts.arun(open_stream)) is not None:
+                for chunk in chunks:
+                    yield chunk
+
+
+def _close(close: Callable[[], object]) -> None:
+    # A generator that leaves a span of its own makes the attempt's span current again.
+    with using():
+        close()
+
+
+async def _aclose(close: Callable[[], Awaitable[object]]) -> None:
+    with using():
+        await close()
 
 
 class _StreamedCall(Generic[Chunk]):

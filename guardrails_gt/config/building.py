@@ -49,6 +49,7 @@ def guard_arguments(
         "policy": build_policy(guard.policy.given()),
         "name": settings.guard_name(name),
         "timeout": guard.timeout,
+        "trace_text": guard.trace_text,
         "observers": () if log is None else (log,),
     }
 

@@ -40,6 +40,8 @@ class GuardSettings(Table):
     """How long the audit log keeps an outcome, such as "30d". By default for good."""
     timeout: float = Field(default=30.0, gt=0, allow_inf_nan=False)
     """The seconds that one check may take."""
+    trace_text: bool = False
+    """Whether OpenTelemetry spans hold questions and responses."""
     policy: PolicySettings = PolicySettings()
     judge: JudgeSettings = JudgeSettings()
 

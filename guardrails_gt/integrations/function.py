@@ -202,7 +202,11 @@ class _FunctionCall:
 
     def run(self) -> Any:
         """Call the function. Only its first output shows whether it returns a stream."""
-        with self._drafts.reporting_failure(), self._drafts.hiding():
+        with (
+            self._drafts.reporting_failure(),
+            self._drafts.hiding(),
+            self.guarded.spans.asking_early(),
+        ):
             self._first_output.append(first := self._ask(None))
         if inspect.isawaitable(first):
             return self.arun()
@@ -216,7 +220,7 @@ class _FunctionCall:
 
     async def arun(self) -> Any:
         async with self._drafts.areporting_failure():
-            with self._drafts.hiding():
+            with self._drafts.hiding(), self.guarded.spans.asking_early():
                 self._first_output.append(first := await self._aask(None))
         if isinstance(first, AsyncIterator):
             self._drafts.leaves_queue_handlers = True

@@ -72,7 +72,8 @@ class GuardedRequest(ResponseAdapter[httpx2.Response]):
             yield from (event for event in upstreams[-1] if isinstance(event, dict))
 
         # Opened now, so that `create` raises the server's errors, as it does unguarded.
-        upstreams = [open_stream(None)]
+        with self._call.spans.asking_early():
+            upstreams = [open_stream(None)]
         events = self._api.events()
         checked = guarded_stream(self._call, events, ask)
         body = StreamBody(checked, events, upstreams)
@@ -90,7 +91,8 @@ class GuardedRequest(ResponseAdapter[httpx2.Response]):
                 if isinstance(event, dict):
                     yield event
 
-        upstreams = [await open_stream(None)]
+        with self._call.spans.asking_early():
+            upstreams = [await open_stream(None)]
         events = self._api.events()
         checked = aguarded_stream(self._call, events, ask)
         body = AsyncStreamBody(checked, events, upstreams)

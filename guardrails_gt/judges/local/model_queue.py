@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from guardrails_gt._tracing import span
 from guardrails_gt.errors import JudgeError
 
 MAX_WAITING = 256
@@ -46,8 +47,10 @@ class ModelQueue:
                 self._raise_if_too_long(deadline)
             self._queue.append(my_turn)
         try:
-            if not my_turn.wait(min(deadline - time.monotonic(), threading.TIMEOUT_MAX)):
-                raise timeout_error()
+            if not my_turn.is_set():
+                with span("wait", waits_for="judge_queue"):
+                    if not my_turn.wait(min(deadline - time.monotonic(), threading.TIMEOUT_MAX)):
+                        raise timeout_error()
             started = time.monotonic()
             yield
             # The first turns count most, since the two models and machines differ tenfold.
