@@ -89,6 +89,7 @@ class Database:
         self._url = parse_url(location)
         self._schema = schema
         self._closed = False
+        self._added: set[Schema] = set()
         self.location = describe(self._url)
         self.is_sqlite = self._url.get_backend_name() == "sqlite"
         self.in_memory = self.is_sqlite and self._url.database is None
@@ -102,12 +103,30 @@ class Database:
         stored = 0
         if create or file is None or Path(file).exists():
             with self.reading() as connection:
-                stored = self._stored_format(connection)
+                stored = self._stored_format(connection, schema)
         if not stored and not create:
             raise UsageError(f"There is no {schema.title} at {self.location}. Check the location.")
         if stored != schema.format:
             with self.writing() as connection:
-                self._migrate(connection)
+                self._migrate(connection, schema)
+
+    def add_schema(self, schema: Schema) -> None:
+        """Create or upgrade further tables, whose format is counted apart from the first ones'."""
+        if schema in self._added:
+            return
+        with self.reading() as connection:
+            stored = self._stored_format(connection, schema)
+        if stored != schema.format:
+            with self.writing() as connection:
+                self._migrate(connection, schema)
+        self._added.add(schema)
+
+    def has_schema(self, schema: Schema) -> bool:
+        """Return whether `add_schema` was ever called for this schema, by any process."""
+        if schema in self._added:
+            return True
+        with self.reading() as connection:
+            return bool(self._stored_format(connection, schema))
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
         """Open a transaction that sees one state of the database."""
@@ -122,7 +141,8 @@ class Database:
         """
         with self._transaction(wait_seconds or LOCK_WAIT_SECONDS, writes=True) as connection:
             # A newer release may have upgraded the database since this one opened it.
-            self._stored_format(connection)
+            for schema in (self._schema, *self._added):
+                self._stored_format(connection, schema)
             yield connection
 
     @property
@@ -184,8 +204,7 @@ class Database:
         # They belong to the parent process, which goes on using them.
         self._engine.dispose(close=False)
 
-    def _stored_format(self, connection: sa.Connection) -> int:
-        schema = self._schema
+    def _stored_format(self, connection: sa.Connection, schema: Schema) -> int:
         if not sa.inspect(connection).has_table(schema.format_table):
             return 0
         stored = connection.scalar(sa.text(f"SELECT version_num FROM {schema.format_table}")) or "0"
@@ -196,18 +215,17 @@ class Database:
             )
         return int(stored)
 
-    def _migrate(self, connection: sa.Connection) -> None:
+    def _migrate(self, connection: sa.Connection, schema: Schema) -> None:
         from alembic.migration import MigrationContext
         from alembic.operations import Operations
         from alembic.script import ScriptDirectory
 
-        schema = self._schema
         scripts = ScriptDirectory(schema.migrations, version_locations=[schema.migrations])
         context = MigrationContext.configure(
             connection, opts={"version_table": schema.format_table}
         )
         with _alembic_lock, Operations.context(context):
-            for number in range(self._stored_format(connection) + 1, schema.format + 1):
+            for number in range(self._stored_format(connection, schema) + 1, schema.format + 1):
                 scripts.get_revision(str(number)).module.upgrade()
             context.stamp(scripts, str(schema.format))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from enum import StrEnum
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -15,12 +16,22 @@ from guardrails_gt.cli import _options as options
 from guardrails_gt.cli._output import plain, print_json, say
 from guardrails_gt.errors import UsageError
 from guardrails_gt.monitoring.audit import table
+from guardrails_gt.monitoring.audit.review.labels import current_labels
 from guardrails_gt.monitoring.periods import read_moment
 from guardrails_gt.monitoring.report.export import Export
 from guardrails_gt.monitoring.report.page import LOWER_BOUNDS, render
 from guardrails_gt.monitoring.report.summary import Report, summarise
 
 _LINES = 5
+
+
+class Action(StrEnum):
+    allow = "allow"
+    flag = "flag"
+    retry = "retry"
+    trim = "trim"
+    replace_ = "replace"
+    block = "block"
 
 
 def report(
@@ -42,6 +53,13 @@ def report(
     export: Annotated[
         Path | None, typer.Option(help="A new CSV file of replies to label, for eval or calibrate.")
     ] = None,
+    action: Annotated[
+        list[Action] | None,
+        typer.Option(help="Export only calls with this action. May be repeated."),
+    ] = None,
+    labelled: Annotated[
+        bool, typer.Option("--labelled", help="Export only the replies that have a label.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Show which answers drift, how, and since which release."""
@@ -49,6 +67,8 @@ def report(
     end = None if until is None else read_moment("--until", until)
     if start and end and start >= end:
         raise UsageError("--since is not before --until. A period counts back from now.")
+    if (action or labelled) and not export:
+        raise UsageError("--action and --labelled choose the rows of --export. Name its file.")
     page = page or (None if as_json else Path("report.html"))
     page = page and _destination("--html", page, ".html", ".htm")
     export = export and _destination("--export", export, ".csv")
@@ -57,7 +77,8 @@ def report(
         database = opened.enter_context(closing(Database(log, table.SCHEMA, create=False)))
         outcomes = table.select(database, since=start, until=end, guard=guard, reference=reference)
         if export:
-            rows = Export(opened.enter_context(_new_file(export)))
+            file, labels = opened.enter_context(_new_file(export)), current_labels(database)
+            rows = Export(file, labels, actions=action or (), only_labelled=labelled)
             outcomes = rows.write_each(outcomes)
         found = summarise(outcomes, by=by or (), reference=reference)
         if page:
@@ -72,9 +93,11 @@ def report(
     if page:
         say(f"Wrote {page}", stderr=as_json)
     if export:
-        advice = "Fill in each label with adherent, drifted or abstained."
+        advice = "Fill in each blank label with adherent, drifted or abstained."
+        if labelled:
+            advice = "Give it to eval or calibrate."
         if not rows.rows:
-            advice = "A row needs a reference, and a log that keeps text."
+            advice = "A row must pass the filters, and needs a reference and a log that keeps text."
         say(f"Wrote {export}, rows: {rows.rows:,}. {advice}", stderr=as_json)
 
 

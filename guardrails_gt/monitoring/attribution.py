@@ -29,3 +29,9 @@ def status_by_reference(result: Result) -> dict[str, Status]:
     if not at_fault or not at_fault <= statuses.keys():
         return statuses
     return {id: "drifted" if id in at_fault else "adherent" for id in statuses}
+
+
+def quoted_context(result: Result) -> list[str]:
+    """Return the parts of the context that a claim rested on. An audit log holds no others."""
+    evidence = (claim.evidence for claim in result.claims if claim.source == "context")
+    return list(dict.fromkeys(filter(None, evidence)))

@@ -59,10 +59,10 @@ def storable(reference: Reference) -> Reference:
             f"Give it from 1 to {MAX_PHRASINGS:,} phrasings."
         )
     for question in reference.questions:
-        _require_text(f"question {owner}", question, MAX_QUESTION_CHARACTERS)
-    _require_text(f"answer {owner}", reference.answer, MAX_ANSWER_CHARACTERS)
+        require_text(f"question {owner}", question, MAX_QUESTION_CHARACTERS)
+    require_text(f"answer {owner}", reference.answer, MAX_ANSWER_CHARACTERS)
     for fact in reference.must_include:
-        _require_text(f"must_include {owner}", fact, MAX_QUESTION_CHARACTERS)
+        require_text(f"must_include {owner}", fact, MAX_QUESTION_CHARACTERS)
     try:
         written = json.dumps(to_jsonable_python(reference.metadata), allow_nan=False)
     except (PydanticSerializationError, ValueError) as error:
@@ -72,7 +72,7 @@ def storable(reference: Reference) -> Reference:
 
 def require_name(what: str, name: object) -> None:
     """Raise `UsageError` unless an id, a scope or a person's name is short text."""
-    _require_text(what, name, MAX_NAME_CHARACTERS)
+    require_text(what, name, MAX_NAME_CHARACTERS)
 
 
 def require_one_of(option: str, value: object, choices: tuple[object, ...]) -> None:
@@ -81,7 +81,7 @@ def require_one_of(option: str, value: object, choices: tuple[object, ...]) -> N
         raise UsageError(f"{option} can't be {value!r}. Use one of: {known}.")
 
 
-def _require_text(what: str, text: object, limit: int) -> None:
+def require_text(what: str, text: object, limit: int) -> None:
     if not isinstance(text, str):
         raise UsageError(f"The {what} must be text, not {type(text).__name__}.")
     if not text.strip():

@@ -9,9 +9,13 @@ from guardrails_gt._database.database import Database
 from guardrails_gt.errors import UsageError
 from guardrails_gt.monitoring.audit import table
 from guardrails_gt.monitoring.audit.redaction import Redact, keep, omit
+from guardrails_gt.monitoring.audit.review.labels import Label, LabelValue, add_label, read_labels
 from guardrails_gt.monitoring.audit.writer import Writer
 from guardrails_gt.monitoring.periods import LONGEST, read_moment, read_period
 from guardrails_gt.types import Outcome
+
+# How long `label` waits for a call that this process has yet to write.
+_QUEUED_SECONDS = 5.0
 
 
 class AuditLog:
@@ -62,6 +66,19 @@ class AuditLog:
             reference=reference,
             check_id=check_id,
         )
+
+    def label(self, check_id: str, label: LabelValue, *, by: str, note: str | None = None) -> None:
+        """Record whether a check's response was really "adherent" or "drifted".
+
+        `check_id` is the `id` of any attempt of a logged call. The latest label counts, and the
+        earlier ones are kept. `note` is stored as it is given.
+        """
+        self._writer.wait(_QUEUED_SECONDS)
+        add_label(self._database, check_id, label, by, note)
+
+    def labels(self, check_id: str | None = None) -> list[Label]:
+        """Return every label, or those of one check, oldest first."""
+        return read_labels(self._database, None if check_id is None else [check_id])
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait for the queued outcomes to be written.

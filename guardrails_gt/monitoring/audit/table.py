@@ -61,10 +61,13 @@ def select(
     guard: str | None = None,
     reference: str | None = None,
     check_id: str | None = None,
+    where: sa.ColumnElement[bool] | None = None,
 ) -> Iterator[Outcome]:
     """Yield the outcomes that pass every filter, oldest first."""
     order = (OUTCOMES.c.at, OUTCOMES.c.id)
     query = sa.select(OUTCOMES).order_by(*order).limit(_READ_AT_ONCE)
+    if where is not None:
+        query = query.where(where)
     if until is not None:
         query = query.where(OUTCOMES.c.at < until)
     if guard is not None:

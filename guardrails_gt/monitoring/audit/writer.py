@@ -72,6 +72,10 @@ class Writer:
     def closed(self) -> bool:
         return self._closed
 
+    def wait(self, seconds: float) -> None:
+        """Wait for the queue, and leave any loss for the next `flush` to report."""
+        self._backlog.flush(seconds)
+
     def close(self) -> None:
         """Write what is queued, and count as lost what can't be written in time."""
         self._closed = True

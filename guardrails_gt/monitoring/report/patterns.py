@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from guardrails_gt.monitoring.attribution import status_by_reference
-from guardrails_gt.monitoring.report.grouping import BoundedCounter, Occurrences, clip, group_alike
+from guardrails_gt.monitoring.grouping import BoundedCounter, Occurrences, clip, group_alike
 from guardrails_gt.scoring.evidence import CONTEXT
 from guardrails_gt.text.figures import Figure, find_figures
 from guardrails_gt.text.words import content_words

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from guardrails_gt.monitoring.attribution import lacks_reference, status_by_reference
-from guardrails_gt.monitoring.report.grouping import BoundedCounter, Occurrences, clip, group_alike
+from guardrails_gt.monitoring.grouping import (
+    SAME_TOPIC,
+    BoundedCounter,
+    Occurrences,
+    clip,
+    group_alike,
+)
 from guardrails_gt.monitoring.report.patterns import Kind, Pattern, Patterns
 from guardrails_gt.monitoring.report.rates import MetadataBreakdown, Period, Rate, Slice, Timeline
 from guardrails_gt.types import FinalAction, Outcome, Status
 
 MOST_ROWS = 100
 
-# Lower joins questions on neighbouring topics; higher splits rewordings of one.
-_SIMILARITY = 0.6
 _EXAMPLES = 3
 
 
@@ -176,7 +180,7 @@ class _Totals:
 
     def _topics(self) -> tuple[list[Topic], bool]:
         questions = self._questions.most_common()
-        groups, complete = group_alike([(None, text) for text, _ in questions], _SIMILARITY)
+        groups, complete = group_alike([(None, text) for text, _ in questions], SAME_TOPIC)
         topics = [
             Topic(
                 **vars(Occurrences.total(questions[at][1] for at in group)),

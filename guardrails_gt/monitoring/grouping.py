@@ -20,6 +20,8 @@ K = TypeVar("K", bound=Hashable)
 
 MAX_WORDINGS = 40_000
 MAX_EMBEDDED = 3_000
+# Lower joins questions on neighbouring topics; higher splits rewordings of one.
+SAME_TOPIC = 0.6
 _LONGEST_TEXT = 400
 
 
@@ -77,9 +79,9 @@ def group_alike(
     """
     kinds: dict[Hashable, dict[str, list[int]]] = defaultdict(dict)
     for position, (kind, text) in enumerate(items):
-        kinds[kind].setdefault(_plain(text), []).append(position)
-    compared = dict.fromkeys(_plain(text) for kind, text in items if len(kinds[kind]) > 1)
-    vectors = _embed(list(compared)[:MAX_EMBEDDED])
+        kinds[kind].setdefault(plain(text), []).append(position)
+    compared = dict.fromkeys(plain(text) for kind, text in items if len(kinds[kind]) > 1)
+    vectors = embed_each(list(compared)[:MAX_EMBEDDED])
     groups: list[list[int]] = []
     for wordings in kinds.values():
         compared_groups: list[list[int]] = []
@@ -100,11 +102,13 @@ def group_alike(
     return groups, len(vectors) == len(compared)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """Return the text without the case and the closing marks that don't set it apart."""
     return text.casefold().rstrip(" .!?")
 
 
-def _embed(texts: list[str]) -> dict[str, np.ndarray]:
+def embed_each(texts: list[str]) -> dict[str, np.ndarray]:
+    """Return each text's vector, or none at all if the model can't be had."""
     try:
         return dict(zip(texts, embedder.embed(texts), strict=True))
     except JudgeError as error:

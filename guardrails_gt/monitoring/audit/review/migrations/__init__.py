@@ -1,0 +1,1 @@
+"""Alembic scripts, one for each stored format. A released script never changes."""
