@@ -1,4 +1,4 @@
-"""Each page runs from top to bottom, in a folder with the example FAQ and a stand-in for the LLM.
+"""Each page runs from top to bottom, in a folder with the examples and a stand-in for the LLM.
 
 A block with a title is a file. A `text` block is what the block before it prints.
 """
@@ -40,6 +40,7 @@ def stand_in(request):
 )
 def test_the_code_of_a_page_does_what_the_page_says(page, cli, openai_server, monkeypatch, capsys):
     shutil.copy(ROOT / "examples/faq.csv", ".")
+    shutil.copytree(ROOT / "examples/help", "examples/help")
     monkeypatch.setenv("OPENAI_BASE_URL", openai_server.script(stand_in).url)
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
     names, printed = {}, ""

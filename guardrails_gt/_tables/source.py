@@ -105,11 +105,17 @@ class Source:
                 return codecs.lookup(self._given_encoding).name
             except LookupError:
                 raise UsageError(f"There is no encoding {self._given_encoding!r}.") from None
-        from bs4.dammit import UnicodeDammit
+        return detect_encoding(self.path.read_bytes())
 
-        # An empty file would make the library log a warning.
-        content = self.path.read_bytes() or b"\n"
-        decoded = UnicodeDammit(
-            content, user_encodings=["utf-8"], exclude_encodings=_UNLIKELY_ENCODINGS
-        )
-        return decoded.original_encoding or "utf-8"
+
+def detect_encoding(content: bytes, *, is_html: bool = False) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    # An empty file would make the library log a warning.
+    decoded = UnicodeDammit(
+        content or b"\n",
+        is_html=is_html,
+        user_encodings=["utf-8"],
+        exclude_encodings=_UNLIKELY_ENCODINGS,
+    )
+    return decoded.original_encoding or "utf-8"

@@ -26,7 +26,8 @@ class JudgeKind(StrEnum):
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 References = Annotated[
-    Path | None, typer.Option("--references", help="A file of approved answers.")
+    Path | None,
+    typer.Option("--references", help="A file of approved answers, or a folder of pages."),
 ]
 Store = Annotated[str | None, typer.Option("--store", help="A store: a SQLite file or a URL.")]
 RequiredStore = Annotated[str, typer.Option("--store", help="A store: a SQLite file or a URL.")]
@@ -59,7 +60,7 @@ def column_names(given: list[str] | None) -> dict[str, str] | None:
 
 def require_store(references: Path | None, store: str | None, **reading: Any) -> ReferenceStore:
     if (opened := open_store(references, store, **reading)) is None:
-        raise UsageError("Give --references FILE or --store URL.")
+        raise UsageError("Give --references PATH or --store URL.")
     return opened
 
 
@@ -72,6 +73,8 @@ def open_store(references: Path | None, store: str | None, **reading: Any) -> Re
     """Open the store that the options name, if any. A mistyped path is refused, not created."""
     if references is not None and store is not None:
         raise UsageError("Give --references or --store, not both.")
+    if references is not None and references.expanduser().is_dir():
+        return ReferenceStore.from_documents(references)
     if references is not None:
         return ReferenceStore.from_file(references, **reading)
     if store is None:

@@ -47,14 +47,17 @@ class Backend:
         *,
         additions: Sequence[Reference] = (),
         approvals: Sequence[tuple[str, int]] = (),
+        withdrawals: Sequence[tuple[str, int]] = (),
         by: str | None = None,
     ) -> list[Reference]:
         """Make all these changes or none, and return the added versions.
 
-        An addition becomes its id's next version. An approval is an id with a version.
+        An addition becomes its id's next version. An approval or withdrawal names a draft.
         """
         with self.writing() as connection:
-            return apply_changes(connection, additions, approvals, (), by, lambda done: None)
+            return apply_changes(
+                connection, additions, approvals, (), by, lambda done: None, withdrawals=withdrawals
+            )
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

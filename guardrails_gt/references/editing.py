@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from guardrails_gt.errors import UsageError
+from guardrails_gt.references.provenance import is_removed, without_removal
 from guardrails_gt.references.tables import EVENTS, VERSIONS, read_versions
 from guardrails_gt.references.validation import require_name, storable
 from guardrails_gt.types import Reference, ReferenceStatus
@@ -41,6 +42,7 @@ class VersionEditor:
         update: dict[str, Any] = {"version": max(versions, default=0) + 1}
         if reference.status == "approved":
             update["approved_at"] = reference.approved_at or self._now
+            reference = without_removal(reference)
         added = reference.model_copy(update=update)
         if added.status in ("approved", "retired"):
             self._end_earlier_versions(added)
@@ -56,6 +58,9 @@ class VersionEditor:
                 f"Version {version} of {id!r} is {draft.status}, not a draft. "
                 "To bring it back, roll back to it."
             )
+        if is_removed(draft):
+            self._end_earlier_versions(draft.model_copy(update={"status": "retired"}))
+            return self._set_status(draft, "retired")
         self._end_earlier_versions(draft.model_copy(update={"status": "approved"}))
         return self._set_status(draft, "approved", approved_by=self._by, approved_at=self._now)
 
@@ -65,6 +70,11 @@ class VersionEditor:
         for version in self._live(id):
             self._set_status(version, "retired")
         return self._versions[id][newest]
+
+    def withdraw(self, id: str, version: int) -> None:
+        """Mark a draft as superseded, and leave the approved version in force."""
+        if (draft := self._version(id, version)).status == "draft":
+            self._set_status(draft, "superseded")
 
     def rollback(self, id: str, version: int) -> Reference:
         fresh = {"status": "approved", "approved_by": self._by, "approved_at": None}
@@ -132,6 +142,8 @@ def apply_changes(
     retirements: Sequence[str],
     by: str | None,
     progress: Callable[[int], object],
+    *,
+    withdrawals: Sequence[tuple[str, int]] = (),
 ) -> list[Reference]:
     """Make any number of edits, a batch at a time, and return the added versions."""
     if by is not None:
@@ -142,11 +154,15 @@ def apply_changes(
         for id in ids:
             editor.retire(id)
         editor.save()
-    for drafts in _batches(approvals, progress):
-        editor = VersionEditor(connection, {id for id, _ in drafts}, by)
-        for id, version in drafts:
-            editor.approve(id, version)
-        editor.save()
+    for edit, all_drafts in (
+        (VersionEditor.withdraw, withdrawals),
+        (VersionEditor.approve, approvals),
+    ):
+        for drafts in _batches(all_drafts, progress):
+            editor = VersionEditor(connection, {id for id, _ in drafts}, by)
+            for id, version in drafts:
+                edit(editor, id, version)
+            editor.save()
     for batch in _batches(additions, progress):
         references = [storable(reference) for reference in batch]
         editor = VersionEditor(connection, {reference.id for reference in references}, by)

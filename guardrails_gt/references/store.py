@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import groupby
@@ -26,6 +27,11 @@ from guardrails_gt.types import Equivalence, Match, Reference, ReferenceStatus
 
 if TYPE_CHECKING:
     from langchain_core.retrievers import BaseRetriever
+
+    from guardrails_gt.references.documents.reading import Documents
+    from guardrails_gt.references.documents.syncing import SyncReport
+
+logger = logging.getLogger("guardrails_gt")
 
 _FILES_OF_REFERENCES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".md")
 
@@ -59,13 +65,49 @@ class ReferenceStore:
         return store
 
     @classmethod
-    def from_documents(cls, documents: str | os.PathLike[str], *, scope: str | None = None) -> Self:
-        """Read a folder of help pages into a store in memory, with each section approved."""
-        from guardrails_gt.references.documents.reading import read_references
+    def from_documents(cls, documents: Documents, *, scope: str | None = None) -> Self:
+        """Read help pages into a store in memory, with each section as an approved reference.
 
+        `documents` is a folder, a file or LangChain `Document`s. An unreadable page is logged.
+        """
+        from guardrails_gt.references.documents.reading import find_pages, read_pages
+        from guardrails_gt.references.documents.syncing import approved_references
+
+        contents = read_pages(find_pages(documents))
+        for note in (*contents.unreadable.values(), *contents.notes):
+            logger.warning("%s", note)
         store = cls()
-        store._backend.apply(additions=read_references(documents, scope))
+        store._backend.apply(additions=approved_references(contents, scope))
         return store
+
+    def sync(
+        self,
+        documents: Documents,
+        *,
+        source: str | None = None,
+        approved_by: str | None = None,
+        scope: str | None = None,
+        dry_run: bool = False,
+        progress: Callable[[int], object] = lambda done: None,
+    ) -> SyncReport:
+        """Add, change and retire the references of `source`, so that they match these pages.
+
+        `source` is the folder's name by default. Without `approved_by`, each change is a draft.
+        """
+        from guardrails_gt.references.documents.reading import find_pages, read_pages
+        from guardrails_gt.references.documents.syncing import sync_contents
+
+        report = sync_contents(
+            read_pages(find_pages(documents), progress),
+            self._backend,
+            source=source,
+            scope=scope,
+            approved_by=approved_by,
+            dry_run=dry_run,
+        )
+        for problem in report.unreadable.values():
+            logger.warning("%s", problem)
+        return report
 
     def add(
         self,
@@ -103,7 +145,10 @@ class ReferenceStore:
         return self._backend.apply(additions=[reference.model_copy(update={"id": id})])[0]
 
     def approve(self, id: str, *, version: int, by: str) -> Reference:
-        """Put this draft in force, in place of the versions before it."""
+        """Put this draft in force, in place of the versions before it.
+
+        A draft that says its section has vanished from its page retires the reference instead.
+        """
         with self._editing(id, by) as editor:
             return editor.approve(id, version)
 

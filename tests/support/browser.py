@@ -83,6 +83,9 @@ class Browser:
     def screenshot(self, path: Path, image: Path, *, width: int = 1200, height: int = 1600) -> None:
         self._run(path, f"--screenshot={image}", f"--window-size={width},{height}")
 
+    def print_to_pdf(self, path: Path, pdf: Path) -> None:
+        self._run(path, f"--print-to-pdf={pdf}", "--no-pdf-header-footer")
+
     def _run(self, path: Path, *flags: str) -> subprocess.CompletedProcess[str]:
         # Chromium's sandbox refuses to start as root, which is how containers run.
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []

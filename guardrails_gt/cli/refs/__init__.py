@@ -2,10 +2,11 @@
 
 import typer
 
-from guardrails_gt.cli.refs import curate, edit, transfer, view
+from guardrails_gt.cli.refs import curate, edit, sync, transfer, view
 
 app = typer.Typer(help="Import, review and lint references.", no_args_is_help=True)
 app.command("import")(transfer.import_file)
+app.command("sync")(sync.sync)
 app.command("export")(transfer.export)
 app.command("list")(view.list_references)
 for command in (

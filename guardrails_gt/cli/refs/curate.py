@@ -9,6 +9,8 @@ import typer
 from guardrails_gt import curation
 from guardrails_gt.cli import _options as options
 from guardrails_gt.cli._output import Exit, plain, print_json, progress_bar, say
+from guardrails_gt.cli.refs.sync import TO_RETIRE
+from guardrails_gt.cli.refs.transfer import show_ids
 from guardrails_gt.cli.refs.view import one_line
 from guardrails_gt.errors import JudgeError
 from guardrails_gt.references.store import ReferenceStore
@@ -47,7 +49,7 @@ def lint(
 
 
 def generate(
-    document: Annotated[Path, typer.Argument(help="A policy document, as Markdown or text.")],
+    document: Annotated[Path, typer.Argument(help="Markdown, text, HTML, PDF or DOCX.")],
     store: options.RequiredStore,
     model: Annotated[str, typer.Option(help="The chat model that writes the drafts.")],
     base_url: options.BaseUrl = None,
@@ -83,4 +85,5 @@ def generate(
         say(f"Note: {note}")
     for draft in generated.drafts:
         say(one_line(draft), f"  against its passage: {draft.metadata['check']}")
+    show_ids(TO_RETIRE, generated.to_retire)
     say(f"Drafts, not enforced until `guardrails-gt refs approve`: {len(generated.drafts):,}.")

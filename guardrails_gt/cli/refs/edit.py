@@ -78,7 +78,7 @@ def approve(
         say(f"Left as a draft, since its passage doesn't bear it out: {draft.id}", stderr=True)
     approvals = {each.id: each.version for each in drafts if not failed_passage_check(each)}
     backend_of(opened).apply(approvals=[*approvals.items()], by=by)
-    _show([each for each in opened.list(status="approved") if each.id in approvals], as_json)
+    _show([each for each in opened.list() if each.id in approvals], as_json)
 
 
 def retire(id: Id, store: options.RequiredStore, by: By, as_json: options.AsJson = False) -> None:
@@ -103,4 +103,6 @@ def _show(changed: Reference | Sequence[Reference], as_json: bool) -> None:
     elif isinstance(changed, Reference):
         say(one_line(changed))
     else:
-        say(f"Approved {len(changed):,} drafts.")
+        retired = sum(each.status == "retired" for each in changed)
+        gone = f" {retired:,} of them retired a reference whose text had left its page."
+        say(f"Approved {len(changed):,} drafts.", gone if retired else "")

@@ -81,20 +81,21 @@ def _show(report: ImportReport, rows: int, dry_run: bool) -> None:
         f"{len(report.unchanged):,} unchanged."
     )
     kept = sorted(set(report.missing).difference(report.retired))
-    for title, ids in (
-        ("Changed", report.changed),
-        ("Retired", report.retired),
-        ("No longer in the file (--retire-missing retires them)", kept),
-    ):
-        if ids:
-            more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""
-            say(f"{title}: {', '.join(ids[:_IDS_SHOWN])}{more}")
+    show_ids("Changed", report.changed)
+    show_ids("Retired", report.retired)
+    show_ids("No longer in the file (--retire-missing retires them)", kept)
     if report.approved:
         say(f"Approved: {len(report.approved):,}.")
     if report.drafts:
         say(f"Drafts, not enforced until `guardrails-gt refs approve`: {len(report.drafts):,}.")
     if dry_run:
         say("This was a dry run: nothing was changed.")
+
+
+def show_ids(title: str, ids: list[str]) -> None:
+    if ids:
+        more = f" and {len(ids) - _IDS_SHOWN:,} more" if len(ids) > _IDS_SHOWN else ""
+        say(f"{title}: {', '.join(ids[:_IDS_SHOWN])}{more}")
 
 
 def export(

@@ -11,6 +11,7 @@ from rich.text import Text
 from guardrails_gt.cli import _options as options
 from guardrails_gt.cli._output import Exit, plain, print_json, say
 from guardrails_gt.references.files.importing import CONTENT
+from guardrails_gt.references.provenance import is_removed
 from guardrails_gt.references.store import backend_of
 from guardrails_gt.types import Reference, ReferenceStatus
 
@@ -41,9 +42,11 @@ def list_references(
 
 
 def one_line(reference: Reference) -> Text:
-    status = (
+    status: str = (
         "expired" if reference.status == "approved" and not reference.in_force else reference.status
     )
+    if status == "draft" and is_removed(reference):
+        status = "draft, to retire it"
     scope = f"  [{reference.scope}]" if reference.scope else ""
     return plain(reference.id, "bold") + plain(f"  v{reference.version}  {status}{scope}")
 

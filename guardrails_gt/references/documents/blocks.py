@@ -12,7 +12,7 @@ MAX_PAGE_LINES = 200_000
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["reference", "inline"])
 _KINDS = {"bullet_list": "list", "ordered_list": "list", "fence": "code", "code_block": "code"}
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
+UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 _LONGEST_HEADING = 300
 
 
@@ -64,7 +64,7 @@ def _is_prose(title: str, markup: str) -> bool:
 
 def word_count(text: str) -> int:
     """Return about how many words the text has. Two Chinese or Japanese characters count as one."""
-    spaced, unspaced = _UNSPACED.subn(" ", text)
+    spaced, unspaced = UNSPACED.subn(" ", text)
     words = sum(word != "|" for word in spaced.split()) + unspaced // 2
     # The length counts too, so that no text is small only because it lacks spaces.
     return max(words, len(text) // 20)

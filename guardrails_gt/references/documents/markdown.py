@@ -21,7 +21,7 @@ _LITERAL = re.compile(
     r"^[ \t>]*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?s:.*?)(?:\n[ \t>]*+(?P=fence)|\Z)"
     r"|(?<!`)(?P<ticks>`{1,2}+)[^`\n]++(?P=ticks)"
     r"|\{%-? *raw *-?%\}(?P<raw>(?s:.*?))(?:\{%-? *endraw *-?%\}|\Z)"
-    r"|(?P<hidden><!--(?s:.*?)(?:-->|(?P<unclosed>\Z))|\{/\*(?s:.*?)(?:\*/\}|\Z)"
+    r"|(?P<hidden><!--(?s:.*?)(?:-->|\Z)|\{/\*(?s:.*?)(?:\*/\}|\Z)"
     r"|\{%-? *comment *-?%\}(?s:.*?)(?:\{%-? *endcomment *-?%\}|\Z)"
     r"|^<(?P<element>script|style)\b(?s:.*?)(?:</(?P=element)>|\Z))",
     re.MULTILINE,
@@ -98,8 +98,8 @@ def _outside_code(text: str, change: Callable[[str], str]) -> str:
     literals: list[str] = []
 
     def set_aside(found: re.Match[str]) -> str:
-        if found["unclosed"] is not None:
-            raise UnreadablePage("has a comment that is not closed, which hides the rest of it")
+        if found["hidden"] and not found[0].endswith(("-->", "*/}", "%}", "script>", "style>")):
+            raise UnreadablePage("has a comment or script that is not closed, and hides the rest")
         if found["hidden"]:
             return ""
         literals.append(found[0] if found["raw"] is None else found["raw"])
@@ -112,7 +112,8 @@ def _outside_code(text: str, change: Callable[[str], str]) -> str:
 def _rendered(text: str, settings: dict[str, str], notes: list[str]) -> str:
     """Fill in the front matter's variables, and drop every other template tag."""
     text = _MDX_STATEMENT.sub("", text)
-    text = _ELEMENT.sub(_label_of, text)
+    closed = set(re.findall(r"</(\w[\w.]*)>", text))
+    text = _ELEMENT.sub(lambda found: _label_of(found, closed), text)
     text = _VARIABLE.sub(lambda found: _value(found, settings), text)
     text = _TEMPLATED_LINK.sub(r"\1", text)
     tags = _TEMPLATE_TAG.findall(text)
@@ -129,17 +130,19 @@ def _value(variable: re.Match[str], settings: dict[str, str]) -> str:
     return value if len(value) <= 20 * len(variable[0]) else variable[0]
 
 
-def _label_of(element: re.Match[str]) -> str:
+def _label_of(element: re.Match[str], closed: set[str]) -> str:
     """Return what a reader sees of a component's tag: the title of a tab, card or accordion."""
-    closing, name, attributes = element.groups()
+    _, name, attributes = element.groups()
     label = None if name.islower() else _LABEL.search(attributes)
     if name in ("Accordion", "AccordionItem"):
         return _heading(6, label[1] or label[2] if label else "")
     if label:
         return f"**{label[1] or label[2]}**\n"
     # "<Your name>" is a blank to fill in, and has no closing tag.
-    is_blank = not (closing or name.islower() or "=" in attributes or attributes.endswith("/"))
-    return element[0] if is_blank and attributes.strip() else ""
+    is_blank = not (
+        name in closed or name.islower() or "=" in attributes or attributes.endswith("/")
+    )
+    return element[0] if is_blank else ""
 
 
 def _without_markup(text: str) -> str:
@@ -151,7 +154,7 @@ def _without_markup(text: str) -> str:
     )
     # An empty heading ends the section of the summary.
     text = text.replace("</details>", _heading(6, ""))
-    return _CALLOUT.sub(lambda found: f"**{found[1]}**\n" if found[1] else "", text)
+    return _CALLOUT.sub(lambda found: f"*{found[1]}*\n" if found[1] else "", text)
 
 
 def _heading(level: int, title: str) -> str:

@@ -1,8 +1,11 @@
-"""Defines the form that every kind of document is brought to, and the limit on its size."""
+"""Defines the form that every kind of document is brought to, which is a page of Markdown."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 MAX_PAGE_CHARACTERS = 5_000_000
+_BLOCK_MARK = re.compile(r"^(?=#{1,6} |```|~~~)", re.MULTILINE)
 
 
 class UnreadablePage(Exception):
@@ -22,3 +25,21 @@ class Page:
 def require_within(amount: int, limit: int, unit: str) -> None:
     if amount > limit:
         raise UnreadablePage(f"is past the limit of {limit:,} {unit}")
+
+
+def without_block_marks(text: str) -> str:
+    """Return plain text whose lines Markdown won't take for headings or the start of code."""
+    return _BLOCK_MARK.sub(r"\\", text)
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """Return the rows as a table that has the first as its header."""
+    if not rows:
+        return ""
+    width = max(map(len, rows))
+    header = [*rows[0], *[""] * (width - len(rows[0]))]
+    lines = (
+        " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in row)
+        for row in (header, ["---"] * width, *rows[1:])
+    )
+    return "\n".join(f"| {line} |" for line in lines)

@@ -18,13 +18,19 @@ _INFORMAL_LEVEL = 7
 _INFORMAL_HEADING_WORDS = 10
 _QUESTION_WORDS = 30
 _TITLE_CHARACTERS = 300
+_URL_CHARACTERS = 2_000
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+\1")
 _TARGET = r"(?:\((?:[^()]|\([^()]*+\))*+\)|\[[^\[\]]*+\])"
 _IMAGE = re.compile(rf"!\[[^\[\]]*+\]{_TARGET}")
 _LINK = re.compile(rf"\[([^\[\]]*+)\](?!\((?:mailto|tel):){_TARGET}")
+# A link that shows its address tells the reader something, and is not only navigation.
+_SHOWN_ADDRESS = re.compile(r"\[(?:https?://)?[\w-]++\.[a-z]{2}[^\[\]\s]*+\]")
+_PERMALINK = re.compile(r"\[[#¶§\u200b ]*+\]\(#[^()]*+\)")
+_LABEL_OF_LINKS = re.compile(r"\A\*\*[^*\n.:!]{1,40}:?\*\*:?\n")
 _LINK_WITHIN_PAGE = re.compile(r"\[[^\[\]]*+\]\(#[^()]*+\)")
 _NO_CONTENT = re.compile(
-    r"^[ \t]*+(?:\d+[.)] |\[[^\[\]^]++\]: \S.*|\[+_?(?:TOC|toc)_?\]+)|</?[a-z]+(?:\s[^<>]*+)?/?>",
+    r"^[ \t]*+(?:\**+(?:\d++[.)])++(?!\d)|\[[^\[\]^]++\]: \S.*|\[+_?(?:TOC|toc)_?\]+)"
+    r"|</?[a-z]+(?:\s[^<>]*+)?/?>",
     re.MULTILINE,
 )
 _HEADING_ID = re.compile(r"\{ ?#[^{}]*+\}$|¶$")
@@ -48,15 +54,17 @@ class Section:
 def sections_of(name: str, page: Page) -> list[Section]:
     """Return the page's sections, without those that are only a heading or only links."""
     require_within(len(page.text), MAX_PAGE_CHARACTERS, "characters")
-    blocks = read_blocks(re.sub(r"\r\n?", "\n", _NOT_TEXT.sub("", page.text)))
+    source = _PERMALINK.sub("", _NOT_TEXT.sub("", page.text))
+    blocks = read_blocks(re.sub(r"\r\n?", "\n", source))
     blocks = [block for block in blocks if block.kind != "hr" and not _is_contents(block)]
     title = _plain(page.title)
     if _starts_with_title(blocks):
         opening = blocks.pop(0)
         title = title or _plain(opening.title)
     title = title or _title_from(name)
+    url = _NOT_TEXT.sub("", page.url[:_URL_CHARACTERS])
     sections = (
-        Section(name, _without_repeats([title, *path]), text, page.url)
+        Section(name, _without_repeats([title, *path]), text, url)
         for path, body in _under_headings(_with_informal_headings(blocks))
         for part in split_text(body)
         if _has_content(text := _tidied(part))
@@ -95,7 +103,7 @@ def _with_informal_headings(blocks: Sequence[Block]) -> Iterator[Block]:
 
 def _looks_like_heading(line: str, is_alone: bool, has_headings: bool) -> bool:
     is_bold, words = bool(_BOLD_LINE.fullmatch(line)), word_count(line)
-    end = line.rstrip("*_")[-1:]
+    end = (line.rstrip("*_") if is_bold else line)[-1:]
     if end in ("?", "？"):
         return words <= _QUESTION_WORDS and (is_bold or not has_headings)
     is_title = words <= _INFORMAL_HEADING_WORDS and end.isalnum() and ": " not in line
@@ -141,7 +149,9 @@ def _is_contents(block: Block) -> bool:
 
 
 def _has_content(text: str) -> bool:
-    return _has_words(_LINK.sub("", _IMAGE.sub("", text)))
+    rest, links = _LINK.subn("", _IMAGE.sub("", text))
+    rest = _LABEL_OF_LINKS.sub("", rest) if links else rest
+    return _has_words(rest) or bool(_SHOWN_ADDRESS.search(_IMAGE.sub("", text)))
 
 
 def _has_words(text: str) -> bool:

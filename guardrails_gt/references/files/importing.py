@@ -11,6 +11,7 @@ from guardrails_gt.references.backend import Backend
 from guardrails_gt.references.editing import LIVE, apply_changes, id_in_another_scope
 from guardrails_gt.references.files.merging import IdMaker
 from guardrails_gt.references.files.reading import Contents
+from guardrails_gt.references.provenance import SYNCED_FROM
 from guardrails_gt.references.tables import read_versions
 from guardrails_gt.references.validation import question_key, require_name
 from guardrails_gt.types import Reference
@@ -74,6 +75,8 @@ class _ImportPlan:
         self._versions: dict[str, list[Reference]] = defaultdict(list)
         for version in stored:
             self._versions[version.id].append(version)
+        # A file changes a section of a synced page only where it gives the section's id.
+        self._synced = {each.id for each in stored if SYNCED_FROM in each.metadata}
         self.additions: list[Reference] = []
         self.approvals: list[tuple[str, int]] = []
         self.report = ImportReport(notes=[*contents.notes])
@@ -82,7 +85,7 @@ class _ImportPlan:
             self._plan(entry.reference.model_copy(update={"id": id}))
         scopes = {entry.reference.scope for entry in contents.entries}
         live = {each.id for each in stored if each.status in LIVE and each.scope in scopes}
-        self.report.missing = sorted(live.difference(ids))
+        self.report.missing = sorted(live.difference(ids, self._synced))
 
     def _ids(self) -> list[str]:
         """Return each entry's id. One without an id reuses that of a stored equal question."""
@@ -93,7 +96,7 @@ class _ImportPlan:
                 for question in version.questions:
                     by_question[version.scope, question_key(question)].append(version)
         ids = {at: entry.reference.id for at, entry in enumerate(entries) if entry.has_id}
-        taken = set(ids.values())
+        taken = {*ids.values(), *self._synced}
         # Where rows compete for an id, the one that has its answer too comes first.
         for same_answer in (True, False):
             for at, entry in enumerate(entries):

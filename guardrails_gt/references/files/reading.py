@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Any, get_args
 
 from guardrails_gt._display import excerpt
@@ -28,6 +29,7 @@ MAX_FILE_BYTES = 250_000_000
 # A workbook can use one long text in any number of cells.
 MAX_CHARACTERS = 250_000_000
 _PROBLEMS_SHOWN = 20
+_PAGES = (".docx", ".htm", ".html", ".pdf")
 _MARKDOWN = (".md", ".markdown", ".mdx")
 
 
@@ -69,6 +71,11 @@ def read_file(
     require_one_of("date_order", date_order, (*get_args(DateOrder), None))
     if scope is not None:
         require_name("scope", scope)
+    if Path(path).expanduser().is_dir() or Path(path).suffix.lower() in _PAGES:
+        raise UsageError(
+            f"{path} is not a file of questions and answers. Read help pages with "
+            "ReferenceStore.from_documents, or with: guardrails-gt refs sync"
+        )
     contents = Contents()
     problems: list[str] = []
     source = Source(path, encoding)
