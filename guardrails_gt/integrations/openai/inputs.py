@@ -2,7 +2,8 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 from guardrails_gt._history import read_history
 from guardrails_gt._pipeline.adapter import CallInput
@@ -94,32 +95,54 @@ def _returned(message: Json) -> list[str]:
     return []
 
 
+class Memory(Protocol):
+    """Keeps the latest values that it is given, which JSON can hold, and forgets older ones."""
+
+    def get(self, key: str) -> Any:
+        """Return the value, or None."""
+
+    def put(self, key: str, value: Any) -> None: ...
+
+
+class _ProcessMemory:
+    def __init__(self) -> None:
+        self._values: OrderedDict[str, Any] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: str) -> Any:
+        with self._lock:
+            return self._values.get(key)
+
+    def put(self, key: str, value: Any) -> None:
+        with self._lock:
+            self._values[key] = value
+            self._values.move_to_end(key)
+            if len(self._values) > MAX_REMEMBERED_RESPONSES:
+                self._values.popitem(last=False)
+
+
 class RecentQuestions:
     """Remembers the turns that led to the latest responses, for requests that name one by its id.
 
     Without it, a request that only returns a tool's result would hold no question at all.
+    `memory_for` returns the memory with a given name, which by default only this object has.
     """
 
-    def __init__(self) -> None:
-        self._turns: OrderedDict[str, list[Turn]] = OrderedDict()
-        self._retries: OrderedDict[str, str] = OrderedDict()
-        self._calls: OrderedDict[str, list[Json]] = OrderedDict()
-        self._lock = threading.Lock()
+    def __init__(self, memory_for: Callable[[str], Memory] = lambda _: _ProcessMemory()) -> None:
+        self._turns, self._retries, self._calls = map(memory_for, ("turns", "retries", "calls"))
 
     def remember(self, key: str, found: CallInput) -> None:
-        turns = [*read_history(found.history), Turn("user", found.question or "")][
-            -_REMEMBERED_TURNS:
-        ]
-        with self._lock:
-            self._turns[key] = [Turn(role, text[-_REMEMBERED_CHARACTERS:]) for role, text in turns]
-            self._turns.move_to_end(key)
-            if len(self._turns) > MAX_REMEMBERED_RESPONSES:
-                self._turns.popitem(last=False)
+        turns = [*read_history(found.history), Turn("user", found.question or "")]
+        latest = turns[-_REMEMBERED_TURNS:]
+        self._turns.put(key, [(role, text[-_REMEMBERED_CHARACTERS:]) for role, text in latest])
+
+    def knows(self, key: str) -> bool:
+        """Tell whether the turns that led to this response or conversation are remembered."""
+        return self._turns.get(key) is not None
 
     def recall(self, key: str) -> list[Turn]:
         """Return the turns. An unknown key gives a blank question, so the response is matched."""
-        with self._lock:
-            return self._turns.get(key) or [Turn("user", "")]
+        return [Turn(*turn) for turn in self._turns.get(key) or [("user", "")]]
 
     def remember_calls(self, given: list[Json], output: list[Json]) -> None:
         """Note, for each call in a response's output, the turn's tool calls and results so far."""
@@ -130,28 +153,21 @@ class RecentQuestions:
                 turn.append(item)
                 room -= size
         turn.reverse()
-        with self._lock:
-            for item in (item for item in output if item.get("call_id")):
-                self._calls[str(item["call_id"])] = turn
-                if len(self._calls) > MAX_REMEMBERED_RESPONSES:
-                    self._calls.popitem(last=False)
+        for item in (item for item in output if item.get("call_id")):
+            self._calls.put(str(item["call_id"]), turn)
 
     def with_calls(self, items: list[Json]) -> list[Json]:
         """Return a request's items after this turn's calls and results that the server holds."""
         if any(map(calls_in, items)):
             return items
-        with self._lock:
-            held = (self._calls.get(str(item.get("call_id"))) for item in items)
-            return [*next(filter(None, held), ()), *items]
+        held = (self._calls.get(str(item["call_id"])) for item in items if item.get("call_id"))
+        return [*next(filter(None, held), ()), *items]
 
     def remember_retry(self, shown_id: str, retry_id: str) -> None:
         """Note that a stream which began under one id was finished by another response."""
-        with self._lock:
-            self._retries[shown_id] = retry_id
-            if len(self._retries) > MAX_REMEMBERED_RESPONSES:
-                self._retries.popitem(last=False)
+        self._retries.put(shown_id, retry_id)
 
     def retry_of(self, shown_id: str) -> str | None:
         """Return the id of the retry that finished the stream with this id, if one did."""
-        with self._lock:
-            return self._retries.get(shown_id)
+        retry_id: str | None = self._retries.get(shown_id)
+        return retry_id

@@ -48,8 +48,18 @@ class ResponsesAdapter(ApiAdapter):
         self._recent = recent
         previous = request.get("previous_response_id")
         self._previous_retry = recent.retry_of(str(previous)) if previous else None
-        held_under = self._conversation or self._previous_retry or previous
-        self._earlier = recent.recall(str(held_under)) if held_under else []
+        self._held_under = held = self._conversation or self._previous_retry or previous
+        self._earlier = recent.recall(str(held)) if held else []
+
+    def lacks_earlier_turns(self) -> bool:
+        """Tell whether the request goes on from turns that the server holds and we never saw.
+
+        A conversation that we don't know is taken to be a new one, if the request asks something.
+        """
+        if not self._held_under or self._recent.knows(str(self._held_under)):
+            return False
+        asks = any(item.get("role") == "user" for item in objects(self._input))
+        return not (self._conversation and asks)
 
     def read_input(self) -> CallInput:
         return read_messages(

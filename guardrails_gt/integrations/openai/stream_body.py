@@ -11,7 +11,7 @@ from openai import AsyncStream, Stream
 from guardrails_gt.integrations.openai.api import EventAdapter, Json
 
 
-class _Encoder:
+class EventEncoder:
     """Encodes events, and holds the closing ones back until the very end.
 
     Under `flag`, the check runs at the end. A caller that stops at `finish_reason` or
@@ -20,17 +20,20 @@ class _Encoder:
 
     def __init__(self, events: EventAdapter) -> None:
         self._events = events
-        self._kept = b""
+        self._kept: list[Json] = []
 
     def encode(self, event: Json) -> bytes:
-        self._kept += self._events.encode(event)
-        if self._events.is_closing(event):
-            return b""
-        data, self._kept = self._kept, b""
-        return data
+        self._kept.append(event)
+        return b"" if self._events.is_closing(event) else self._encode_kept()
 
-    def finish(self) -> bytes:
-        return self._kept + self._events.last_line
+    def finish(self, **fields: object) -> bytes:
+        """Return the end of the stream. `fields` are added to its last closing event."""
+        self._kept[-1:] = [event | fields for event in self._kept[-1:]]
+        return self._encode_kept() + self._events.last_line
+
+    def _encode_kept(self) -> bytes:
+        kept, self._kept = self._kept, []
+        return b"".join(map(self._events.encode, kept))
 
 
 class StreamBody(httpx2.SyncByteStream):
@@ -43,7 +46,7 @@ class StreamBody(httpx2.SyncByteStream):
         upstreams: list[Stream[Any]],
     ) -> None:
         self._checked = checked
-        self._encoder = _Encoder(events)
+        self._encoder = EventEncoder(events)
         self._upstreams = upstreams
 
     def __iter__(self) -> Iterator[bytes]:
@@ -76,7 +79,7 @@ class AsyncStreamBody(httpx2.AsyncByteStream):
         upstreams: list[AsyncStream[Any]],
     ) -> None:
         self._checked = checked
-        self._encoder = _Encoder(events)
+        self._encoder = EventEncoder(events)
         self._upstreams = upstreams
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
