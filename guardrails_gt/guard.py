@@ -276,6 +276,11 @@ def checker_of(guard: Guard) -> Checker:
     return guard._checker
 
 
+def pipeline_of(guard: Guard) -> Pipeline:
+    """Return what an integration needs of a guard, for those that the service has."""
+    return guard._pipeline
+
+
 _CALL_OPTIONS = ("question", "reference", "reference_id", "scope", "context", "history")
 
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("postgres", "browser", "openai_server", "command")
+    f"tests.support.{name}"
+    for name in ("postgres", "browser", "openai_server", "command", "service")
 ]
 
 # Each parallel worker keeps its models to one core, or their threads would wait for each other.

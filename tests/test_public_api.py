@@ -11,6 +11,10 @@ from prometheus_client import CollectorRegistry
 import guardrails_gt
 from guardrails_gt import cli, curation, evaluation, testing
 from guardrails_gt.integrations.wrapping import Wrapping
+from guardrails_gt.server.app import create_app
+from guardrails_gt.server.guards import Reloader
+from guardrails_gt.server.metrics import requests_counter
+from guardrails_gt.server.service import Service
 
 
 def signature(name, function):
@@ -44,6 +48,15 @@ def commands(name, command):
         yield from commands(f"{name} {word}", inner)
 
 
+def service_api():
+    schema = create_app(Service(Reloader(None, {}))).openapi()
+    for path, methods in schema["paths"].items():
+        yield from (f"{method.upper()} {path}" for method in methods)
+    for name in ("CheckRequest", "EnforceRequest", "Enforced", "ProxyOptions", "LiteLLMOptions"):
+        yield from (f"{name}.{key}" for key in schema["components"]["schemas"][name]["properties"])
+    yield from (f"{family.type} {family.name}" for family in requests_counter().describe())
+
+
 def public_api():
     for module in (guardrails_gt, curation, evaluation, testing):
         for name in module.__all__:
@@ -51,6 +64,7 @@ def public_api():
     yield from commands("guardrails-gt", typer.main.get_command(cli.app))
     guardrails_gt.Guard(registry=(registry := CollectorRegistry()))
     yield from (f"{family.type} {family.name}" for family in registry.collect())
+    yield from service_api()
 
 
 def test_the_public_names_and_signatures_are_the_pinned_ones():

@@ -141,11 +141,10 @@ class SentenceRelease(Generic[Chunk]):
         paragraph.
         """
         texts = [self._adapter.text(chunk) for chunk in chunks]
+        if None in texts or not "".join(filter(None, texts)).startswith(self._sent):
+            return self._adapter.resumed(as_new_paragraph(self._adapter, chunks))
         rest = deque(chunks)
-        if None not in texts and "".join(filter(None, texts)).startswith(self._sent):
-            self._take_characters(rest, self._released)
-        elif (first := next((at for at, text in enumerate(texts) if text), None)) is not None:
-            rest[first] = self._adapter.with_text(chunks[first], f"\n\n{texts[first]}")
+        self._take_characters(rest, self._released)
         return self._adapter.resumed(list(rest))
 
     @property
@@ -171,6 +170,14 @@ class SentenceRelease(Generic[Chunk]):
             taken.append(chunk)
             count -= length
         return taken
+
+
+def as_new_paragraph(adapter: StreamAdapter[Chunk], chunks: list[Chunk]) -> list[Chunk]:
+    """Return the chunks with a blank line before their first text."""
+    for at, chunk in enumerate(chunks):
+        if text := adapter.text(chunk):
+            return [*chunks[:at], adapter.with_text(chunk, f"\n\n{text}"), *chunks[at + 1 :]]
+    return chunks
 
 
 def _may_go_out(result: Result) -> bool:

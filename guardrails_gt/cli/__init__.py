@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from guardrails_gt.cli import calibrate, check, demo, evaluate, monitoring, refs, report, warm
+from guardrails_gt.cli import (
+    calibrate,
+    check,
+    demo,
+    evaluate,
+    monitoring,
+    refs,
+    report,
+    serve,
+    warm,
+)
 from guardrails_gt.cli._output import Exit, complain
 from guardrails_gt.errors import GuardrailsError, JudgeError
 
@@ -23,6 +33,7 @@ app.command("eval")(evaluate.evaluate)
 app.command("calibrate")(calibrate.calibrate)
 app.command("report")(report.report)
 app.command("monitoring")(monitoring.monitoring)
+app.command("serve")(serve.serve)
 app.command("warm")(warm.warm)
 
 

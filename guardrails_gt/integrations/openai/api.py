@@ -22,6 +22,7 @@ class UnreadableResponse(OpenAIError):
             f"The guard can't read the server's response: {cause}. "
             "Check the base URL and the model."
         )
+        self.cause = cause
 
 
 class EventAdapter(StreamAdapter[Json]):

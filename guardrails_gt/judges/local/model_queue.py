@@ -73,13 +73,22 @@ class ModelQueue:
             if self._queue:
                 self._raise_if_too_long(deadline)
 
-    def _raise_if_too_long(self, deadline: float) -> None:
+    def has_room(self, deadline: float, begun: int) -> bool:
+        """Tell whether a new check would be in time, behind `begun` that may not be queued yet."""
+        with self._lock:
+            ahead = max(len(self._queue), begun)
+            return not ahead or self._is_in_time(deadline, ahead)
+
+    def _is_in_time(self, deadline: float, ahead: int) -> bool:
         now = time.monotonic()
         # Leave a margin, since a check that is let in and then times out has wasted its turn.
         room = 0.8 * (deadline - now) - self._seconds_per_turn
-        if now - self._busy_since > BURST_SECONDS:
+        if self._queue and now - self._busy_since > BURST_SECONDS:
             room = min(room, MAX_STANDING_WAIT_SECONDS)
-        if len(self._queue) >= MAX_WAITING or len(self._queue) * self._seconds_per_turn > room:
+        return ahead < MAX_WAITING and ahead * self._seconds_per_turn <= room
+
+    def _raise_if_too_long(self, deadline: float) -> None:
+        if not self._is_in_time(deadline, len(self._queue)):
             raise JudgeError(
                 f"The local judge is overloaded: {len(self._queue)} checks are waiting. "
                 "Add workers or cores, or check a sample with Policy.shadow(sample_rate).",

@@ -6,7 +6,6 @@ An integration joins by one line in `INTEGRATIONS`, and a channel by one line in
 import asyncio
 import inspect
 import runpy
-import ssl
 from operator import itemgetter
 
 import httpx2
@@ -33,14 +32,13 @@ from tests.support.chat_models import ScriptedModel, TokenHandler, calling
 from tests.support.command import ROOT
 from tests.support.marked_drafts import APPROVED, DRAFT, GOOD, MARKER, QUESTION, MarkerJudge
 from tests.support.openai_server import OpenAIServer, Reply
+from tests.support.service import CHAT, NO_TLS, RESPONSES
 
 PROMPT = ChatPromptTemplate([("system", "Help."), ("user", "{question}")])
 AS_FIELD = RunnableLambda(lambda question: {"question": question})
 AS_STATE = RunnableLambda(lambda question: {"messages": [("user", question)]})
 REASONING = f"Is this right? {DRAFT}"
 GRAPH_MODES = ["values", "updates", "messages", "custom", "tools", "debug"]
-# Loading the system's certificates for each client would take most of this test's time.
-NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 rag_chain = runpy.run_path(ROOT / "examples/rag.py")["rag_chain"]
 support_agent = runpy.run_path(ROOT / "examples/agent.py")["support_agent"]
 
@@ -327,6 +325,24 @@ def test_only_what_the_policy_allows_can_be_read(
         assert MARKER not in seen + repr(vars(kit.on_models))
     # LangChain only logs what a handler raises.
     assert "callback" not in caplog.text
+
+
+@pytest.mark.parametrize(("action", "release"), POLICIES)
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", [CHAT, RESPONSES])
+def test_only_what_the_policy_allows_leaves_the_proxy(
+    api, stream, action, release, server, service, caplog
+):
+    """Whatever channel its caller has, it gets no more than these bytes."""
+    caplog.set_level("DEBUG", "guardrails_gt")
+    server.script(*(Reply(text, reasoning=REASONING) for text in (DRAFT, GOOD)))
+    logprobs = {"logprobs": True, "include": ["message.output_text.logprobs"]}
+    service.use(server, on_drift=action, release=release)
+    answer = service.proxy(api, stream=stream, **logprobs)
+    assert [outcome.action for outcome in service.outcomes] == [action.replace("retry", "allow")]
+    assert (DELIVERS | {"block": "content_filter"})[action] in answer.text
+    assert (MARKER in answer.text) == (action == "flag")
+    assert MARKER not in repr(answer.headers) + caplog.text
 
 
 @pytest.mark.parametrize("integration", ["chain", "function", "agent"])
