@@ -3,6 +3,7 @@ PYTHON = $(VENV)/bin/python
 SYSTEM_PYTHON ?= $(shell command -v python3.11 || command -v python3)
 
 .PHONY: demo test lint monitor accuracy benchmarks peers test-ray test-llama test-packaging train
+.PHONY: test-clients test-deploy
 
 demo: $(VENV)/base
 	$(VENV)/bin/guardrails-gt demo
@@ -40,7 +41,7 @@ build/dynamiq:
 build/ragas:
 	$(SYSTEM_PYTHON) -m venv $@ && $@/bin/pip install --quiet ragas==0.4.3 'langchain-community<0.4.2'
 
-# These three need large installs, so `make test` leaves them out.
+# These need large installs, so `make test` leaves them out.
 test-ray: $(VENV)/dev $(VENV)/ray
 	$(PYTHON) -m pytest tests/on_request/test_ray.py
 
@@ -51,6 +52,19 @@ test-llama: $(VENV)/dev
 test-packaging: $(VENV)/dev
 	$(PYTHON) -m pip install --quiet uv
 	$(PYTHON) -m pytest tests/on_request/test_packaging.py
+
+test-clients: $(VENV)/dev build/litellm build/schemathesis
+	LITELLM=$(CURDIR)/build/litellm/bin/litellm SCHEMATHESIS=$(CURDIR)/build/schemathesis/bin/st \
+		$(PYTHON) -m pytest tests/on_request/test_service_clients.py
+
+build/litellm:
+	$(SYSTEM_PYTHON) -m venv $@ && $@/bin/pip install --quiet 'litellm[proxy]==1.108.22'
+
+build/schemathesis:
+	$(SYSTEM_PYTHON) -m venv $@ && $@/bin/pip install --quiet schemathesis
+
+test-deploy: $(VENV)/dev
+	$(PYTHON) -m pytest tests/on_request/test_deploy.py
 
 # PUBLIC is the folder of public data; training/README.md says what it holds.
 train: $(VENV)/train

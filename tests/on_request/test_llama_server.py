@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.request import urlopen
 
 import gguf
@@ -15,8 +16,10 @@ from langchain_openai import ChatOpenAI
 from openai import OpenAI
 from safetensors.numpy import load_file
 
-from guardrails_gt import Guard, LangChainJudge, OpenAIJudge
+from guardrails_gt import Guard, LangChainJudge, OpenAIJudge, Policy
+from guardrails_gt.testing import ScriptedJudge
 from tests.support.command import eventually, free_port
+from tests.support.openai_calls import APIS, call
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -105,3 +108,19 @@ def test_the_server_answers_in_the_schema_and_no_wrong_figure_passes(url, build)
     assert {"drifted", "incomplete"} & set(kinds)
     assert set(kinds) <= {"drifted", "incomplete", "truncated"}
     assert all(result.usage.input_tokens and result.usage.output_tokens for result in results)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("way", ["create", "stream"])
+def test_the_proxy_guards_it_as_an_upstream(url, service, api, way):
+    pinned = {"guardrails_gt": {"reference": "Returns take 30 days."}}
+    short = {"max_tokens" if "chat" in api else "max_output_tokens": 12}
+
+    def text(*verdicts, **policy):
+        service.use(SimpleNamespace(url=url), judge=ScriptedJudge(verdicts), **policy)
+        return call(service.client(), api, way, extra_body=pinned, **short).text
+
+    assert text("drifted") == Policy().fallback
+    retried = text("drifted", "drifted", on_drift="retry", max_retries=1, on_exhausted="flag")
+    assert retried.strip() and retried == service.judge.cases[1].response
+    assert service.client().models.list().data
