@@ -69,6 +69,11 @@ def is_missing_file(store: str) -> bool:
     return "://" not in path and not Path(path).expanduser().exists()
 
 
+def store_to_change(store: str, dry_run: bool) -> ReferenceStore:
+    """Open the store, and make it if need be. A dry run makes no file."""
+    return ReferenceStore(":memory:" if dry_run and is_missing_file(store) else store)
+
+
 def open_store(references: Path | None, store: str | None, **reading: Any) -> ReferenceStore | None:
     """Open the store that the options name, if any. A mistyped path is refused, not created."""
     if references is not None and store is not None:

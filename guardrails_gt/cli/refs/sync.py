@@ -10,7 +10,7 @@ from guardrails_gt.cli._output import plain, print_json, progress_bar, say
 from guardrails_gt.cli.refs.transfer import show_ids
 from guardrails_gt.references.documents.reading import find_pages, read_pages
 from guardrails_gt.references.documents.syncing import SyncReport, sync_contents
-from guardrails_gt.references.store import ReferenceStore, backend_of
+from guardrails_gt.references.store import backend_of
 
 TO_RETIRE = "Gone, but in force until `guardrails-gt refs approve` retires them"
 
@@ -34,8 +34,7 @@ def sync(
     found = find_pages(path)
     with progress_bar("Reading pages", len(found.readers)) as step:
         contents = read_pages(found, step)
-    location = ":memory:" if dry_run and options.is_missing_file(store) else store
-    with ReferenceStore(location) as opened:
+    with options.store_to_change(store, dry_run) as opened:
         report = sync_contents(
             contents,
             backend_of(opened),

@@ -15,7 +15,7 @@ from guardrails_gt.references.files.conflicts import OnConflict
 from guardrails_gt.references.files.exporting import FORMS, export_text
 from guardrails_gt.references.files.importing import ImportReport, import_contents
 from guardrails_gt.references.files.values import DateOrder
-from guardrails_gt.references.store import ReferenceStore, backend_of
+from guardrails_gt.references.store import backend_of
 
 _IDS_SHOWN = 20
 
@@ -54,9 +54,8 @@ def import_file(
         date_order=date_order,
         encoding=encoding,
     )
-    location = ":memory:" if dry_run and options.is_missing_file(store) else store
     with (
-        ReferenceStore(location) as opened,
+        options.store_to_change(store, dry_run) as opened,
         progress_bar("Importing", len(contents.entries)) as step,
     ):
         report = import_contents(

@@ -19,7 +19,8 @@ MARKDOWN = (".md", ".markdown", ".mdx")
 HTML = (".html", ".htm", ".xhtml")
 CONVERTED = (*HTML, ".pdf", ".docx")
 SUFFIXES = (*MARKDOWN, ".txt", *CONVERTED)
-_CONTROL = re.compile("[\0-\x08\x0e-\x19]")
+# Control characters, and the surrogates that stand for bytes which could not be decoded.
+_NOT_TEXT = re.compile("[\0-\x08\x0e-\x19\udc80-\udcff]")
 
 
 def read_page(path: Path) -> Page:
@@ -68,13 +69,13 @@ def _read_text(path: Path, read: Callable[[str], Page]) -> Page:
     require_within(path.stat().st_size, MAX_TEXT_FILE_BYTES, "bytes")
     content = path.read_bytes()
     encoding = detect_encoding(content, is_html=path.suffix.lower() in HTML)
-    text = content.decode(encoding).replace("\ufeff", "")
-    if _CONTROL.search(text):
+    text = content.decode(encoding, "surrogateescape").replace("\ufeff", "")
+    if _NOT_TEXT.search(text):
         raise UnreadablePage("is not text, or is damaged. Save it as UTF-8")
     if not text.strip():
         # That is more often a failed export than a wish to retire the page.
         raise UnreadablePage("is empty")
-    page = read(re.sub(r"\r+\n?", "\n", text))
+    page = read(re.sub(r"\r\r?\n|\r", "\n", text))
     if encoding.startswith("utf"):
         return page
     return replace(page, notes=(*page.notes, f"is not UTF-8, and was read as {encoding}"))

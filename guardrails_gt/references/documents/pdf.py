@@ -23,6 +23,7 @@ MAX_SECONDS = 120
 MAX_MEMORY_BYTES = 1_000_000_000
 # The share of a page's height, at its top and at its bottom, where headers and footers are.
 _MARGIN = 0.12
+_MOST_MARGIN_PARTS = 5
 _PAGE_NUMBER = re.compile(r"[-– ]*(\d{1,4})(?: ?/ ?\d+)?[-– ]*")
 _FILE_NAME = re.compile(r"\.\w{3,4}$|^untitled|^about:", re.IGNORECASE)
 _ERRORS = {
@@ -91,8 +92,7 @@ def _without_margins(pages: Sequence[Any]) -> list[list[Line]]:
             for line in some
             if any(seen[form] >= least for form in _forms(line, at)) or _is_page_number(line, at)
         ]
-        heights = {round(line.top) for line in repeated}
-        kept.append([line for line in lines[at] if round(line.top) not in heights])
+        kept.append([line for line in lines[at] if not any(_is_level(line, x) for x in repeated)])
     return kept
 
 
@@ -100,15 +100,19 @@ def _outermost(lines: Sequence[Line], box: Sequence[float]) -> list[Line]:
     """Return the lines in the margins that stand apart from the rest, as a table's row doesn't."""
     _, bottom, _, top = box
     margin = _MARGIN * (top - bottom)
-    highest = max((line.top for line in lines), default=0)
-    lowest = min((line.top for line in lines), default=0)
+    downwards = sorted(lines, key=lambda line: -line.top)
     found = []
-    for height in {highest, lowest}:
-        row = [line for line in lines if abs(line.top - height) < 2]
-        is_apart = not any(2 <= abs(line.top - height) < 2 * line.size for line in lines)
-        if is_apart and not bottom + margin < height < top - margin:
-            found += row
+    for edge in downwards[:1] + downwards[1:][-1:]:
+        others = (line for line in lines if line.size == edge.size and not _is_level(line, edge))
+        is_apart = all(abs(line.top - edge.top) >= 2 * edge.size for line in others)
+        if is_apart and not bottom + margin < edge.top < top - margin:
+            found += [line for line in lines if _is_level(line, edge)][:_MOST_MARGIN_PARTS]
     return found
+
+
+def _is_level(line: Line, other: Line) -> bool:
+    """Tell whether two lines are parts of one header or footer. A larger title beside it is not."""
+    return max(abs(line.top - other.top), abs(line.size - other.size)) <= other.size / 2
 
 
 def _forms(line: Line, page: int) -> set[tuple[object, ...]]:

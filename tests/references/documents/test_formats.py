@@ -105,7 +105,7 @@ def test_a_pdf_loses_its_headers_and_footers_and_no_sentence_at_a_page_break(tmp
         ],
     ]
     pages = [
-        [(72, 760, 10, "Acme Ltd"), *body, (72, 30, 10, f"Page {number} of 2")]
+        [(72, 714, 8, "Acme Ltd"), *body, (72, 30, 8, "terms"), (400, 33, 8, f"Page {number} of 2")]
         for number, body in enumerate(bodies, 1)
     ]
     assert sections(write(tmp_path, {"t.pdf": pdf(pages)})) == [
@@ -122,7 +122,7 @@ WORD = (
 )
 UNREADABLE = {
     "empty.md": (lambda: b"", "is empty"),
-    "binary.md": (lambda: bytes(range(256)), "is not text|is damaged"),
+    "binary.md": (lambda: bytes(range(256)), "is not text"),
     "comment.md": (lambda: "Text <!-- and the rest", "not closed"),
     "large.md": (lambda: "a" * 10_000_001, "limit of 10,000,000 bytes"),
     "lines.txt": (lambda: "a\n" * 200_001, "limit of 200,000 lines"),
@@ -162,4 +162,4 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(tmp_path, monkeypatc
     report = ReferenceStore().sync(write(tmp_path, {name: content(), "good.md": "It is $5."}))
     assert len(report.added) == 1
     assert list(report.unreadable) == [name]
-    assert any(each in report.unreadable[name] for each in cause.split("|"))
+    assert cause in report.unreadable[name]

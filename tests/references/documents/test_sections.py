@@ -73,6 +73,12 @@ def test_a_section_holds_what_a_reader_sees(text, answer):
     assert [found for _, found in read(text)] == [answer]
 
 
+@pytest.mark.parametrize("line_end", ["\r", "\r\n", "\r\r\n"])
+def test_line_ends_make_no_difference(tmp_path, line_end):
+    text = "It costs $5\na month.\n\nThat is all."
+    assert sections(write(tmp_path, {"a.md": text.replace("\n", line_end)})) == [("A", text)]
+
+
 def test_template_text_that_is_missing_is_reported(tmp_path, caplog):
     sections(
         write(tmp_path, {"a.md": "It is {{ site.fee }}.", "b.md": "---\ndraft: true\n---\nNo."})
