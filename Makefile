@@ -29,6 +29,7 @@ accuracy: $(VENV)/base
 benchmarks: $(VENV)/dev $(VENV)/train
 	$(PYTHON) -m benchmarks.speed
 	$(PYTHON) -m benchmarks.streams
+	$(PYTHON) -m benchmarks.traces
 	$(PYTHON) -m benchmarks.scale
 	$(PYTHON) -m benchmarks.load
 

@@ -7,6 +7,7 @@ import typer
 from guardrails_gt.cli import (
     calibrate,
     check,
+    config,
     demo,
     evaluate,
     monitoring,
@@ -34,6 +35,7 @@ app.command("calibrate")(calibrate.calibrate)
 app.command("report")(report.report)
 app.command("monitoring")(monitoring.monitoring)
 app.command("serve")(serve.serve)
+app.add_typer(config.app, name="config")
 app.command("warm")(warm.warm)
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import os
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from guardrails_gt import Guard, Judge, Policy, ReferenceStore
-from guardrails_gt._extras import require
 from guardrails_gt.errors import UsageError
 
 if TYPE_CHECKING:
     from openai import OpenAI
+
+    from guardrails_gt.config import Settings
 
 
 class JudgeKind(StrEnum):
@@ -25,6 +27,12 @@ class JudgeKind(StrEnum):
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Config = Annotated[
+    Path | None, typer.Option("--config", help="A settings file. The other options override it.")
+]
+GuardName = Annotated[
+    str | None, typer.Option("--guard", help="Which of the settings file's guards.")
+]
 References = Annotated[
     Path | None,
     typer.Option("--references", help="A file of approved answers, or a folder of pages."),
@@ -44,8 +52,12 @@ JudgeChoice = Annotated[
 ]
 Model = Annotated[str | None, typer.Option("--model", help="The LLM judge's model.")]
 BaseUrl = Annotated[str | None, typer.Option("--base-url", help="An OpenAI-compatible server.")]
-Threshold = Annotated[float, typer.Option("--threshold", help="The least score that passes.")]
-Timeout = Annotated[float, typer.Option("--timeout", help="Seconds that one check may take.")]
+Threshold = Annotated[
+    float | None, typer.Option("--threshold", help="The least score that passes. By default 0.5.")
+]
+Timeout = Annotated[
+    float | None, typer.Option("--timeout", help="Seconds that one check may take. By default 30.")
+]
 WantCorrectness = Annotated[
     bool, typer.Option("--correctness", help="Also measure precision, recall, F1 and coverage.")
 ]
@@ -90,33 +102,85 @@ def open_store(references: Path | None, store: str | None, **reading: Any) -> Re
 
 
 def build_judge(kind: JudgeKind | None, model: str | None, base_url: str | None) -> Judge:
-    from guardrails_gt import LocalJudge
+    from guardrails_gt.config import judge
 
-    is_local = kind in (JudgeKind.local, JudgeKind.fast)
-    if is_local and (model or base_url):
-        raise UsageError("--model and --base-url go with --judge openai or --judge cascade.")
-    if is_local or not (kind or model or base_url):
-        return LocalJudge(fast=kind is JudgeKind.fast)
-    if not model:
+    if kind in (JudgeKind.local, JudgeKind.fast):
+        if model or base_url:
+            raise UsageError("--model and --base-url go with --judge openai or --judge cascade.")
+    elif (kind or base_url) and not model:
         raise UsageError("An LLM judge needs --model, the name of its model.")
-    from guardrails_gt import CascadeJudge, OpenAIJudge
-
-    llm = OpenAIJudge(model, client=openai_client(base_url) if base_url else None)
-    return CascadeJudge(LocalJudge(), llm) if kind is JudgeKind.cascade else llm
+    keys: dict[str, Any] = {"kind": kind and kind.value, "model": model, "base_url": base_url}
+    return judge.build_judge(judge.JudgeSettings.model_construct(**keys))
 
 
 def openai_client(base_url: str | None) -> OpenAI:
-    require("openai", extra="openai", needed_for="--model")
-    from openai import OpenAI
+    from guardrails_gt.config import judge
 
-    key = os.environ.get("OPENAI_API_KEY")
-    if not key and not base_url:
-        raise UsageError("Set OPENAI_API_KEY, or give a local server with --base-url.")
-    # Local servers want no key, but the SDK insists on one.
-    return OpenAI(base_url=base_url, api_key=key or "none")
+    return judge.openai_client(base_url)
 
 
-def build_guard(
-    store: ReferenceStore | None, judge: Judge, *, threshold: float = 0.5, timeout: float = 30.0
-) -> Guard:
-    return Guard(store, judge=judge, policy=Policy(threshold=threshold), timeout=timeout)
+@dataclass(frozen=True, kw_only=True)
+class GuardOptions:
+    """The options that describe a guard. Those that are given override the file in `config`."""
+
+    config: Path | None = None
+    name: str | None = None
+    references: Path | None = None
+    store: str | None = None
+    judge: JudgeKind | None = None
+    model: str | None = None
+    base_url: str | None = None
+    threshold: float | None = None
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.name is not None and self.config is None:
+            raise UsageError("--guard names a guard of a settings file, so it needs --config.")
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The file's settings, with the environment and these options laid over them."""
+        from guardrails_gt.config import load_settings
+        from guardrails_gt.config.table import absolute_location
+
+        kind = self.judge and self.judge.value
+        options = {
+            # The file's paths start at the file, but these start at the working directory.
+            "references": self.references and self.references.expanduser().absolute(),
+            "store": self.store and absolute_location(self.store),
+            "judge": {"kind": kind, "model": self.model, "base_url": self.base_url},
+            "policy": {"threshold": self.threshold},
+            "timeout": self.timeout,
+        }
+        return load_settings(self.config, options=options)
+
+    @property
+    def inputs(self) -> tuple[Path | None, ...]:
+        """The files that the guard is read from, which no output may overwrite."""
+        if self.config is None:
+            return (self.references,)
+        return self.config, self.settings.guard(self.name).references
+
+    def open_store(self, **reading: Any) -> ReferenceStore | None:
+        if self.config is None:
+            return open_store(self.references, self.store, **reading)
+        from guardrails_gt import config
+
+        return config.open_store(self.settings, self.name, **reading)
+
+    def build_judge(self) -> Judge:
+        if self.config is None:
+            return build_judge(self.judge, self.model, self.base_url)
+        from guardrails_gt import config
+
+        return config.judge_of(self.settings, self.name)
+
+    def build_guard(self) -> Guard:
+        """Return the guard. It has no audit log, because a command's checks are not traffic."""
+        if self.config is not None:
+            from guardrails_gt import config
+
+            return Guard(**config.guard_arguments(self.settings, self.name, audited=False))
+        policy = Policy() if self.threshold is None else Policy(threshold=self.threshold)
+        timeout: dict[str, Any] = {} if self.timeout is None else {"timeout": self.timeout}
+        return Guard(self.open_store(), judge=self.build_judge(), policy=policy, **timeout)

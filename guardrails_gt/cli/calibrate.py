@@ -25,6 +25,8 @@ def calibrate(
     max_false_alarms: Annotated[
         float, typer.Option(help="The share of right replies that may be stopped.")
     ] = 0.05,
+    config: options.Config = None,
+    guard_name: options.GuardName = None,
     references: options.References = None,
     store: options.Store = None,
     output: Output = None,
@@ -35,25 +37,32 @@ def calibrate(
     judge: options.JudgeChoice = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
-    timeout: options.Timeout = 30.0,
+    timeout: options.Timeout = None,
     concurrency: Concurrency = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the threshold that catches most drift within a budget for false alarms."""
-    require_writable(html, beside=(file, output, references))
+    chosen = options.GuardOptions(
+        config=config,
+        name=guard_name,
+        references=references,
+        store=store,
+        judge=judge,
+        model=model,
+        base_url=base_url,
+        timeout=timeout,
+    )
+    require_writable(html, beside=(file, output, *chosen.inputs))
     if is_saved_run(file):
         rows = Results.load(file)
         run = evaluation.Run(summarize(rows), rows)
     else:
-        opened, names = options.open_store(references, store), options.column_names(column)
+        guard, names = chosen.build_guard(), options.column_names(column)
         reader = Reader(
-            has_store=opened is not None, names=names or {}, sheet=sheet, encoding=encoding
+            has_store=guard.store is not None, names=names or {}, sheet=sheet, encoding=encoding
         )
         labels = Counter(example.label for example in reader.read(file, explain=False))
         require_enough(labels["adherent"], labels["drifted"], max_false_alarms)
-        guard = options.build_guard(
-            opened, options.build_judge(judge, model, base_url), timeout=timeout
-        )
         with progress_bar("Rows", labels.total()) as step:
             run = evaluation.evaluate(
                 file,

@@ -23,6 +23,8 @@ def check(
     response: Annotated[str, typer.Argument(help="The response, or - to read standard input.")],
     question: Annotated[str | None, typer.Option(help="What the user asked.")] = None,
     reference: Annotated[str | None, typer.Option(help="The approved answer.")] = None,
+    config: options.Config = None,
+    guard_name: options.GuardName = None,
     references: options.References = None,
     store: options.Store = None,
     reference_id: Annotated[
@@ -36,13 +38,16 @@ def check(
     judge: options.JudgeChoice = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
-    threshold: options.Threshold = 0.5,
-    timeout: options.Timeout = 30.0,
+    threshold: options.Threshold = None,
+    timeout: options.Timeout = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Judge one response against an approved answer."""
-    if sum(source is not None for source in (reference, references, store)) != 1:
-        raise UsageError("Give one of --reference TEXT, --references FILE and --store URL.")
+    sources = sum(source is not None for source in (reference, references, store))
+    if sources > 1 or not (sources or config):
+        raise UsageError(
+            "Give one of --reference TEXT, --references FILE and --store URL, or --config FILE."
+        )
     request = Request(
         typer.get_text_stream("stdin", errors="replace").read() if response == "-" else response,
         question=question,
@@ -52,13 +57,18 @@ def check(
         context=context,
         correctness=correctness,
     )
-    guard = options.build_guard(
-        options.open_store(references, store),
-        options.build_judge(judge, model, base_url),
+    chosen = options.GuardOptions(
+        config=config,
+        name=guard_name,
+        references=references,
+        store=store,
+        judge=judge,
+        model=model,
+        base_url=base_url,
         threshold=threshold,
         timeout=timeout,
     )
-    result = checker_of(guard).check(request)
+    result = checker_of(chosen.build_guard()).check(request)
     if as_json:
         print_json(result)
     else:

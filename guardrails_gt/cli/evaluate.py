@@ -29,6 +29,8 @@ Concurrency = Annotated[
 
 def evaluate(
     file: Annotated[Path, typer.Argument(help="Rows: CSV, TSV, XLSX, JSON or JSON Lines.")],
+    config: options.Config = None,
+    guard_name: options.GuardName = None,
     references: options.References = None,
     store: options.Store = None,
     output: Output = None,
@@ -48,21 +50,27 @@ def evaluate(
     judge: options.JudgeChoice = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
-    threshold: options.Threshold = 0.5,
-    timeout: options.Timeout = 30.0,
+    threshold: options.Threshold = None,
+    timeout: options.Timeout = None,
     concurrency: Concurrency = None,
     ray: Annotated[str | None, typer.Option(help='Run on Ray: "local", or an address.')] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Check every row of a file, and summarise. With labels, measure the guard itself."""
-    require_writable(html, beside=(file, output, baseline, references))
-    saved = Results.load(baseline) if baseline else None
-    guard = options.build_guard(
-        options.open_store(references, store),
-        options.build_judge(judge, model, base_url),
+    chosen = options.GuardOptions(
+        config=config,
+        name=guard_name,
+        references=references,
+        store=store,
+        judge=judge,
+        model=model,
+        base_url=base_url,
         threshold=threshold,
         timeout=timeout,
     )
+    require_writable(html, beside=(file, output, baseline, *chosen.inputs))
+    saved = Results.load(baseline) if baseline else None
+    guard = chosen.build_guard()
     with progress_bar("Rows", None) as step:
         run = evaluation.evaluate(
             file,

@@ -26,13 +26,12 @@ def serve(
     """Serve checks over HTTP, and guard an OpenAI-compatible API as its proxy."""
     for module in ("fastapi", "uvicorn", "openai"):
         require(module, extra="server", needed_for="guardrails-gt serve")
+    from guardrails_gt.config.table import absolute_location
     from guardrails_gt.server import run
 
-    if store is not None and "://" not in store:
-        store = str(Path(store).expanduser().absolute())
     given = {
         "references": references and str(references.expanduser().absolute()),
-        "store": store,
+        "store": store and absolute_location(store),
         "judge": {"kind": judge and judge.value},
         "server": {"upstream": upstream, "host": host, "port": port, "workers": workers},
     }

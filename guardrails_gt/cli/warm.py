@@ -17,17 +17,34 @@ def warm(
     fast: Annotated[
         bool, typer.Option("--fast", help="Get the model of LocalJudge(fast=True) instead.")
     ] = False,
+    config: Annotated[
+        Path | None, typer.Option(help="Get the models that this settings file's guards use.")
+    ] = None,
 ) -> None:
     """Fetch and build the models, so that no check has to. Mends damaged ones."""
     from guardrails_gt._models import embedder
     from guardrails_gt._models.builds import FOLDER_VARIABLE
     from guardrails_gt.judges.local import model, weights
 
-    judge = model.prepare_files(weights.SMALL if fast else weights.LARGE, to)
-    built = [each.resolve() for each in (embedder.prepare_files(to), judge)]
+    sizes = [weights.SMALL if each else weights.LARGE for each in _fast_or_not(config, fast)]
+    judges = [model.prepare_files(size, to) for size in sizes]
+    built = [each.resolve() for each in (embedder.prepare_files(to), *judges)]
     if as_json:
         print_json({"folder": built[0].parent, "models": [each.name for each in built]})
         return
     say(f"The models are ready in {built[0].parent}")
     if to is not None:
         say(f"To use them with no network, set {FOLDER_VARIABLE} to that folder.")
+
+
+def _fast_or_not(config: Path | None, fast: bool) -> set[bool]:
+    """Return the `fast` option of each local judge that is needed."""
+    if config is None or fast:
+        return {fast}
+    from guardrails_gt.config import load_settings
+
+    settings = load_settings(config)
+    judges = [settings.guard(name).judge for name in settings.guard_names]
+    return {
+        each.kind == "fast" for each in judges if each.kind == "cascade" or not each.asks_an_llm
+    }

@@ -7,6 +7,7 @@ guards = {name: Guard(**guard_arguments(settings, name)) for name in settings.gu
 from guardrails_gt.config.building import (
     fingerprint,
     guard_arguments,
+    judge_of,
     open_audit_log,
     open_store,
     watched_paths,
@@ -18,6 +19,7 @@ __all__ = [
     "Settings",
     "fingerprint",
     "guard_arguments",
+    "judge_of",
     "load_settings",
     "open_audit_log",
     "open_store",

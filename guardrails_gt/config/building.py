@@ -14,6 +14,7 @@ from guardrails_gt.config.judge import build_judge
 from guardrails_gt.config.policy import build_policy
 from guardrails_gt.config.settings import Settings
 from guardrails_gt.errors import UsageError
+from guardrails_gt.judges.base import Judge
 from guardrails_gt.monitoring.audit.log import AuditLog, writer_of
 from guardrails_gt.references.store import ReferenceStore, backend_of
 
@@ -39,8 +40,7 @@ def guard_arguments(
 ) -> dict[str, Any]:
     """Return the keyword arguments of `Guard`. Without `audited`, no audit log is opened."""
     guard = settings.guard(name)
-    with settings.naming(name, "judge"):
-        judge = build_judge(guard.judge)
+    judge = judge_of(settings, name)
     store = open_store(settings, name)
     log = open_audit_log(settings, name) if audited else None
     return {
@@ -52,6 +52,12 @@ def guard_arguments(
         "trace_text": guard.trace_text,
         "observers": () if log is None else (log,),
     }
+
+
+def judge_of(settings: Settings, name: str | None = None) -> Judge:
+    """Return a new judge, as the guard's settings describe it."""
+    with settings.naming(name, "judge"):
+        return build_judge(settings.guard(name).judge)
 
 
 def open_store(

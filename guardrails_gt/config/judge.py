@@ -34,7 +34,7 @@ class JudgeSettings(Table):
     """The LLM judge's key, by default OPENAI_API_KEY. Set it in the environment."""
     instructions: str | None = None
     """Your domain's rules, for the LLM judge's prompt."""
-    parameters: dict[str, JsonValue] | None = Field(default=None, repr=False)
+    parameters: dict[str, JsonValue] | None = Field(default=None, repr=False, exclude=True)
     """What joins each of the LLM judge's requests, such as { temperature = 0 }."""
 
     @property

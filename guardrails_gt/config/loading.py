@@ -1,6 +1,7 @@
 """Reads the settings file, lays the environment and the command line over it, and validates it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -52,6 +53,7 @@ def load_settings(
         keys = overlay(own, _guard_keys(origins.options))
         settings._complete[name] = GuardSettings.model_validate(keys, context=context)
         _require_consistent(settings, name)
+    _require_one_retention(settings)
     return settings
 
 
@@ -61,6 +63,9 @@ def _read_file(source: Source) -> dict[str, Any]:
     if source.path.stat().st_size > MAX_BYTES:
         raise UsageError(f"{source} is larger than 1 MB, which is the limit for settings.")
     text = source.text(MAX_BYTES)
+    if not text.strip():
+        # An empty file is one that was cut short, more often than a wish for every default.
+        raise UsageError(f'{source} is empty. Begin with a line such as references = "faq.csv".')
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -71,10 +76,12 @@ def _read_file(source: Source) -> dict[str, Any]:
 def _advice(text: str, cause: str) -> str:
     if "Unescaped" in cause or "hex value" in cause:
         return r"Put a Windows path in single quotes, as in 'C:\data\faq.csv'."
+    if re.search(r"^[^#\"'\n]*\xa0", text, re.MULTILINE):
+        return "Type plain spaces in place of the non-breaking ones."
     if "Invalid value" in cause:
         curly = "straight " * any(mark in text for mark in "“”‘’„")
         return f"Text goes in {curly}quotes, and true and false are in lower case."
-    return "Type plain spaces in place of the non-breaking ones." * ("\xa0" in text)
+    return ""
 
 
 def _require_consistent(settings: Settings, name: str) -> None:
@@ -86,10 +93,30 @@ def _require_consistent(settings: Settings, name: str) -> None:
         with settings.naming(name, key):
             if getattr(guard, key) and (not guard.references or guard.references.is_dir()):
                 raise UsageError("It says how to read a file, so it needs one in `references`.")
-    with settings.naming(name, "policy"):
+    try:
         build_policy(guard.policy.given())
+    except UsageError as error:
+        # A message about one field begins with that field's name.
+        keys = [key for key in guard.policy.given() if str(error).startswith(f"{key} ")]
+        cause = re.sub(r"Use Policy\.shadow\(\w*\)", "Set shadow = true", str(error))
+        with settings.naming(name, "policy", *keys):
+            raise UsageError(cause) from None
     with settings.naming(name, "judge"):
         guard.judge.require_consistent()
+
+
+def _require_one_retention(settings: Settings) -> None:
+    """Refuse two periods for one log, since the shorter would delete the other guard's outcomes."""
+    first: dict[object, str] = {}
+    for name in settings.guard_names:
+        guard = settings.guard(name)
+        other = first.setdefault(guard.audit_log, name)
+        if guard.audit_log and guard.audit_retention != settings.guard(other).audit_retention:
+            with settings.naming(name, "audit_retention"):
+                raise UsageError(
+                    f"The guards {other} and {name} share an audit log, so they need the same "
+                    "retention. Set it once, above the first table."
+                )
 
 
 def _guards_of(data: Mapping[str, Any]) -> dict[str, Any]:

@@ -92,6 +92,8 @@ def _cause(error: ErrorDetails, key: Key, model: type[BaseModel]) -> str:
 def _instead_of(key: Key, model: type[BaseModel]) -> str:
     table, word = key[:-1], key[-1]
     known = _keys_at(model, table)
+    if near := get_close_matches(word.lower(), known, n=1, cutoff=0.9):
+        return f"Did you mean {near[0]}?"
     # In TOML, a key belongs to the last heading above it, so a right key is often in a wrong table.
     tables = [(*table, each) for each in known] + [(each,) for each in model.model_fields]
     for other in [*tables[: len(known)], (), *tables[len(known) :]]:

@@ -10,12 +10,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     SecretStr,
     ValidationInfo,
     field_validator,
 )
 
-from guardrails_gt._database.url import parse_url
+from guardrails_gt._database.url import describe, parse_url
+from guardrails_gt.errors import UsageError
 
 
 class Table(BaseModel):
@@ -45,17 +47,39 @@ class Table(BaseModel):
 def _path(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str | Path):
         raise ValueError("It should be a path, in quotes.")
-    if not str(value).strip() or "\0" in str(value) or "://" in str(value):
+    if not str(value).strip() or "://" in str(value):
         raise ValueError("It should be the path of a file or folder. A database goes in `store`.")
-    return (info.context or {}).get("folder", Path()) / Path(value).expanduser()
+    return _in_folder(_folder(info), str(value))
+
+
+def _in_folder(folder: Path, path: str) -> Path:
+    if any(character < " " for character in path):
+        # In double quotes, TOML reads the "\f" of "data\faq.csv" as a form feed.
+        raise UsageError("It has a control character. Put a Windows path in single quotes.")
+    try:
+        return (folder / Path(path).expanduser()).absolute()
+    except RuntimeError:
+        raise UsageError("There is no such home folder.") from None
+
+
+def absolute_location(location: str, folder: Path = Path()) -> str:
+    """Return a database's URL as it is, or the absolute path of its SQLite file."""
+    url = parse_url(location)
+    if url.get_backend_name() != "sqlite" or not url.database or url.query:
+        return location
+    return str(_in_folder(folder, location.removeprefix("sqlite:///")))
 
 
 def _database(location: SecretStr, info: ValidationInfo) -> SecretStr:
-    text = location.get_secret_value()
-    url = parse_url(text)
-    if url.get_backend_name() != "sqlite" or not url.database or url.query:
-        return location
-    return SecretStr(str(_path(text.removeprefix("sqlite:///"), info)))
+    return SecretStr(absolute_location(location.get_secret_value(), _folder(info)))
+
+
+def _without_password(location: SecretStr) -> str:
+    return describe(parse_url(location.get_secret_value()))
+
+
+def _folder(info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""))
 
 
 def _http_url(text: str) -> str:
@@ -77,6 +101,8 @@ def _http_url(text: str) -> str:
 # A file or a folder. A relative path starts at the settings file.
 LocalPath = Annotated[Path, BeforeValidator(_path)]
 # A SQLite file, found in the same way, or a URL that may hold a password.
-DatabaseLocation = Annotated[SecretStr, AfterValidator(_database)]
+DatabaseLocation = Annotated[
+    SecretStr, AfterValidator(_database), PlainSerializer(_without_password, when_used="json")
+]
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 Port = Annotated[int, Field(ge=0, le=65_535)]

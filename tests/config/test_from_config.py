@@ -33,8 +33,9 @@ def test_a_guard_takes_from_the_top_what_it_leaves_out(write):
     assert [each.id for each in support.store.list()] == ["fee"]
 
 
-def test_outcomes_reach_the_files_audit_log_and_the_callers_observers(write):
-    path, seen, registry = write(TWO_GUARDS), [], CollectorRegistry()
+def test_outcomes_reach_the_files_audit_log_and_the_callers_observers(write, openai_server):
+    judge = f'judge = {{ model = "m", base_url = "{openai_server.url}" }}'
+    path, seen, registry = write(judge + TWO_GUARDS), [], CollectorRegistry()
     guard = Guard.from_config(path, name="support", observers=[seen.append], registry=registry)
     outcome = guard.enforce("", question="What does it cost?", reference_id="fee")
     assert guard.flush()
@@ -70,7 +71,7 @@ def test_guards_of_one_file_share_a_store_and_a_log_until_they_change_or_close(w
 
 @pytest.mark.parametrize(
     ("text", "name"),
-    [("", "default"), ("[guards.a]", "a"), ("[guards.a]\n[guards.default]", "default")],
+    [("timeout = 1", "default"), ("[guards.a]", "a"), ("[guards.a]\n[guards.default]", "default")],
 )
 def test_the_name_may_be_left_out_where_it_is_clear(write, text, name):
     assert Guard.from_config(write(text)).name == name

@@ -55,7 +55,8 @@ def test_a_changed_file_takes_effect_and_a_request_in_flight_keeps_its_guard(con
     [
         ("guardrails.toml", "references = ", "not valid TOML"),
         ("guardrails.toml", 'references = "faq.csv"\nserver.guard = "other"', "no guard 'other'"),
-        ("guardrails.toml", "", "no references"),
+        ("guardrails.toml", "", "is empty"),
+        ("guardrails.toml", "timeout = 5", "no references"),
         ("guardrails.toml", None, "guardrails.toml"),
         ("faq.csv", "id,question,answer\n", "faq.csv"),
         ("faq.csv", None, "faq.csv"),

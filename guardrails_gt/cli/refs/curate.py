@@ -12,11 +12,13 @@ from guardrails_gt.cli._output import Exit, plain, print_json, progress_bar, say
 from guardrails_gt.cli.refs.sync import TO_RETIRE
 from guardrails_gt.cli.refs.transfer import show_ids
 from guardrails_gt.cli.refs.view import one_line
-from guardrails_gt.errors import JudgeError
+from guardrails_gt.errors import JudgeError, UsageError
 from guardrails_gt.references.store import ReferenceStore
 
 
 def lint(
+    config: options.Config = None,
+    guard_name: options.GuardName = None,
     references: options.References = None,
     store: options.Store = None,
     expiring_days: Annotated[
@@ -28,12 +30,22 @@ def lint(
     as_json: options.AsJson = False,
 ) -> None:
     """Find contradictions, duplicates, placeholders and expiries. Exits with 1 on findings."""
+    chosen = options.GuardOptions(
+        config=config,
+        name=guard_name,
+        references=references,
+        store=store,
+        judge=judge,
+        model=model,
+        base_url=base_url,
+    )
     # One question with two answers is a finding here, not a reason to refuse the file.
-    opened = options.require_store(references, store, on_conflict="keep")
+    if (opened := chosen.open_store(on_conflict="keep")) is None:
+        raise UsageError("Give --references PATH or --store URL, or a --config that names one.")
     with progress_bar("Linting", len(opened.list())) as step:
         findings = curation.lint(
             opened,
-            judge=options.build_judge(judge, model, base_url),
+            judge=chosen.build_judge(),
             expiring_within=timedelta(days=expiring_days),
             progress=step,
         )
