@@ -77,7 +77,7 @@ class Lesson(NamedTuple):
 
 def lessons(vocabulary: Vocabulary, public_data: Path | None) -> Iterator[Lesson]:
     """Yield all the training data, with the public data sets if their folder is given."""
-    for reply, priority in _replies(public_data):
+    for reply, priority in _replies(public_data, vocabulary.multilingual):
         # The response is the seed, so that its versions stay the same when other data is added.
         random = Random(reply.marked)
         choices = random.sample(range(reply.choices), reply.choices)
@@ -94,7 +94,9 @@ def lessons(vocabulary: Vocabulary, public_data: Path | None) -> Iterator[Lesson
             yield Lesson([example], 0.5)
 
 
-def _replies(public_data: Path | None) -> Iterator[tuple[Reply, float]]:
+def _replies(public_data: Path | None, multilingual: bool) -> Iterator[tuple[Reply, float]]:
+    for business in read_businesses(DATA / "languages") if multilingual else ():
+        yield from ((r, 25.0) for r in variations.in_other_settings(business, Random(business.name)))
     references = []
     priorities = {"short": 0.5, "kinds": 3.5, "pages": 0.9, "long": 4.0, "reasoning": 12.0}
     priorities |= {"cited": 0.9} if public_data else {}

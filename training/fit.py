@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from guardrails_gt.judges.local.model import Model
-from guardrails_gt.judges.local.weights import LARGE, Size
+from guardrails_gt.judges.local.weights import LARGE, SMALL, Size
 from training.examples import Example, Lesson
 from training.network import Network, ReadPassage
 
@@ -64,7 +64,7 @@ class Run:
         self._folder = work / size.name
         (self._folder / "passages").mkdir(parents=True, exist_ok=True)
         self._checkpoint = self._folder / "checkpoint.pt"
-        self._teacher = None if size is LARGE else Model(LARGE, 1)
+        self._teacher = Model(LARGE, 1) if size is SMALL else None
         self._teacher_lock = threading.Lock()
         self._network = Network(size)
         self._parameters = dict(self._network.named_parameters())
@@ -170,7 +170,7 @@ class Run:
     def _teachers_loss(self, example: Example, logits: Tensor) -> Tensor | float:
         """Return the loss against the large model's logits.
 
-        It is 0 for the large model itself, and while another thread is running that model.
+        It is 0 for all but the small model, and while another thread is running that model.
         """
         if self._teacher is None or not self._teacher_lock.acquire(blocking=False):
             return 0.0

@@ -4,23 +4,24 @@ import argparse
 from pathlib import Path
 
 from guardrails_gt.judges.local.tokens import Vocabulary
-from guardrails_gt.judges.local.weights import LARGE, SMALL
+from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SIZES, SMALL
 from training.examples import lessons
 from training.fit import Run
 
-_TOKENS = {LARGE: 1_200_000, SMALL: 650_000}
+_TOKENS = {LARGE: 1_200_000, SMALL: 650_000, MULTILINGUAL: 500_000}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["large", "small"])
+    parser.add_argument("model", choices=SIZES)
     parser.add_argument("--public", type=Path, help="the folder of public data")
     parser.add_argument("--tokens", type=int, help="by default, as many as the shipped adapter had")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--work", type=Path, default=Path("build/training"))
     options = parser.parse_args()
-    size = LARGE if options.model == "large" else SMALL
-    data = list(lessons(Vocabulary(size.published.fetch("tokenizer.json")), options.public))
+    size = SIZES[options.model]
+    vocabulary = Vocabulary(size.published.fetch("tokenizer.json"), multilingual=size.multilingual)
+    data = list(lessons(vocabulary, options.public))
     tokens = sum(lesson.examples[0].length for lesson in data)
     print(f"{len(data):,} lessons, {tokens:,} tokens", flush=True)
     run = Run(size, data, options.work, options.threads)

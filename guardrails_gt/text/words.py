@@ -1,6 +1,9 @@
 """Finds the words that carry a statement's meaning, and reduces them to their stems."""
 
 import re
+from collections.abc import Iterator
+
+from guardrails_gt.types import Span
 
 _FUNCTION_WORDS = frozenset(
     """a about actually additionally after again all also although always am an and any are around
@@ -16,6 +19,8 @@ _FUNCTION_WORDS = frozenset(
 )
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ments?|ing|ies|ied|ed|es|ly|(?<!s)s|e|y)$")
+_ANY_WORD = re.compile(r"[\u4e00-\u9fff]|[\u30a1-\u30fc]{2,}|[^\W\d_\u3040-\u9fff]{4,}")
+_STEM_LETTERS = 5
 NEGATION = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|none|without)\b|n['’]t\b", re.IGNORECASE
 )
@@ -26,6 +31,17 @@ def content_words(text: str) -> list[str]:
     words = (word.replace("’", "'") for word in _WORD.findall(text.lower()))
     bare = (word.partition("'")[0] for word in words if not word.endswith("n't"))
     return [_stem(word) for word in bare if word not in _FUNCTION_WORDS]
+
+
+def rough_stems(text: str) -> Iterator[tuple[Span, str]]:
+    """Yield the span and the stem of each word that carries meaning, in any language.
+
+    A stem is a word's first letters. Short words are mostly function words, and are left out.
+    Japanese and Chinese have no spaces, so each Han character counts as a word.
+    """
+    for word in _ANY_WORD.finditer(text):
+        if (stem := word[0].casefold()) not in _FUNCTION_WORDS:
+            yield word.span(), stem[:_STEM_LETTERS]
 
 
 def _stem(word: str) -> str:

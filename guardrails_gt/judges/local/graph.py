@@ -7,15 +7,14 @@ training/network.py is the same model in PyTorch.
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-import onnx
 from huggingface_hub.utils.tqdm import tqdm
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
 from safetensors.numpy import load_file
 
+from guardrails_gt._models.graph import RUNTIME, Graph
 from guardrails_gt.judges.local.weights import (
     ATTENTION_SCALE,
     EPSILON,
@@ -26,12 +25,6 @@ from guardrails_gt.judges.local.weights import (
     Weights,
     quantise,
 )
-
-_RUNTIME = "com.microsoft"
-# Tensors above this size go to a file of their own, which the runtime maps rather than copies.
-_INLINE_BYTES = 1024
-
-Operand = str | NDArray[Any] | list[int]
 
 
 def write_graphs(size: Size, weights: Weights, directory: Path) -> None:
@@ -46,56 +39,7 @@ def write_graphs(size: Size, weights: Weights, directory: Path) -> None:
             graph.save(directory / f"{name}.onnx")
 
 
-class _Graph:
-    def __init__(self, data: BinaryIO) -> None:
-        self._data = data
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self.inputs: list[onnx.ValueInfoProto] = []
-        self.outputs: list[onnx.ValueInfoProto] = []
-
-    def save(self, path: Path) -> None:
-        model = helper.make_model(
-            helper.make_graph(self.nodes, path.stem, self.inputs, self.outputs, self.constants),
-            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)],
-            ir_version=9,
-        )
-        onnx.save(model, path)
-
-    def input(self, name: str, rank: int, kind: int = TensorProto.FLOAT) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, kind, [None] * rank))
-        return name
-
-    def output(self, name: str, value: str) -> None:
-        self.add("Identity", value, output=name)
-        self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
-
-    def add(self, operator: str, *operands: Operand, output: str = "", **attributes: Any) -> str:
-        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        output = output or f"value{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
-        return output
-
-    def _constant(self, value: NDArray[Any] | list[int]) -> str:
-        array = np.array(value, np.int64) if isinstance(value, list) else value
-        name = f"constant{len(self.constants)}"
-        if array.nbytes <= _INLINE_BYTES:
-            self.constants.append(numpy_helper.from_array(array, name))
-            return name
-        tensor = TensorProto(
-            name=name,
-            dims=array.shape,
-            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
-            data_location=TensorProto.EXTERNAL,
-        )
-        place = {"location": Path(self._data.name).name, "offset": self._data.tell()}
-        for key, entry in {**place, "length": self._data.write(array.tobytes())}.items():
-            tensor.external_data.add(key=key, value=str(entry))
-        self.constants.append(tensor)
-        return name
-
-
-class _Layers(_Graph):
+class _Layers(Graph):
     """Builds the parts of a transformer layer that the lower and the upper graph share."""
 
     def __init__(self, size: Size, weights: Weights, data: BinaryIO) -> None:
@@ -131,13 +75,13 @@ class _Layers(_Graph):
         attended = self.add("Transpose", self.add("MatMul", shares, values), perm=[1, 0, 2])
         mixed = self._linear(layer, "mix", self.add("Reshape", attended, [-1, self._size.width]))
         states = self._norm(self.add("Add", self._states, mixed), self._weights.norm(layer, "mix"))
-        wide = self.add("Gelu", self._linear(layer, "widen", states), domain=_RUNTIME)
+        wide = self.add("Gelu", self._linear(layer, "widen", states), domain=RUNTIME)
         narrowed = self.add("Add", states, self._linear(layer, "narrow", wide))
         self._states = self._norm(narrowed, self._weights.norm(layer, "narrow"))
 
     def _scores(self, rows: str, columns: str) -> str:
         return self.add(
-            "FusedMatMul", rows, columns, transB=1, alpha=ATTENTION_SCALE, domain=_RUNTIME
+            "FusedMatMul", rows, columns, transB=1, alpha=ATTENTION_SCALE, domain=RUNTIME
         )
 
     def _by_distance(self, tokens: str, table: str, buckets: str = "buckets") -> str:
@@ -156,7 +100,7 @@ class _Layers(_Graph):
             "DynamicQuantizeMatMul",
             *(self.add("Mul", inputs, linear.shrink), linear.levels, linear.steps),
             *(zeros, linear.bias),
-            domain=_RUNTIME,
+            domain=RUNTIME,
         )
         exact, weight = self.add("Gather", inputs, linear.large, axis=1), linear.large_weight
         if layer >= self._size.lower_layers:

@@ -76,7 +76,7 @@ def _directory(size: Size) -> Path:
 @cache
 def _vocabulary(size: Size) -> Vocabulary:
     """Load the tokenizer once, to be shared by all sessions and across a fork."""
-    return Vocabulary(_directory(size) / "tokenizer.json")
+    return Vocabulary(_directory(size) / "tokenizer.json", multilingual=size.multilingual)
 
 
 class Model:

@@ -11,7 +11,7 @@ from guardrails_gt._models.embedder import embed
 from guardrails_gt.judges.local.tokens import Sentence, Token, Vocabulary
 from guardrails_gt.judges.local.weights import SOURCE_TOKENS, Array
 from guardrails_gt.scoring.evidence import CONTEXT
-from guardrails_gt.text.language import reads_as_english
+from guardrails_gt.text.language import main_languages
 from guardrails_gt.text.segments import split_sentences
 from guardrails_gt.types import Reference
 
@@ -60,7 +60,7 @@ class Source:
         self.sentences = list(vocabulary.sentences(split_sentences(text)))
         self.counts = Counter(key for sentence in self.sentences for key in sentence.keys)
         self.length = sum(len(sentence.tokens) for sentence in self.sentences)
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
         self._question = question
 
     @cached_property
@@ -76,7 +76,7 @@ class Source:
 
         Each passage opens with the question or the heading that governs it.
         """
-        total, question, vocabulary = self.length, self._question, self._vocabulary
+        total, question, vocabulary = self.length, self._question, self.vocabulary
         even = total / max(math.ceil(total / most), 1)
         sentences: list[Sentence] = []
         tokens: list[Token] = []
@@ -97,10 +97,6 @@ class Source:
                 tokens += more
         if sentences:
             yield Passage(self, sentences, tokens, sentence_indices)
-
-    @cached_property
-    def is_english(self) -> bool:
-        return reads_as_english(self.text)
 
     @cached_property
     def vectors(self) -> Array:
@@ -151,6 +147,15 @@ class Sources:
             question = reference.questions[0][:200] if needs_question else ""
             sources.append(read_source(vocabulary, reference.id, reference.answer, question))
         return cls([*sources, *(read_source(vocabulary, CONTEXT, text) for text in context)])
+
+    @property
+    def multilingual(self) -> bool:
+        """This says that the sources were read for the multilingual model."""
+        return any(source.vocabulary.multilingual for source in self.all)
+
+    @cached_property
+    def languages(self) -> set[str]:
+        return {language for text in self.texts for language in main_languages(text)}
 
     def nearest(self, sentence: Sentence, preceding: str) -> list[Passage]:
         """Return the passages most relevant to a sentence, best first, as many as one pass reads.

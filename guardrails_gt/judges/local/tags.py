@@ -12,6 +12,7 @@ from guardrails_gt.judges.local.sources import Passage, Sources
 from guardrails_gt.judges.local.tokens import Sentence, Token, keys_of
 from guardrails_gt.scoring.evidence import CONTEXT
 from guardrails_gt.text.figures import Figure
+from guardrails_gt.text.language import language_of
 from guardrails_gt.text.new_figures import new_figures, worked_out
 
 
@@ -61,6 +62,8 @@ class Tagger:
 
     def of_response(self, sentence: Sentence) -> list[Tag]:
         tags = [self._response_tag(token) for token in sentence.tokens]
+        if self._is_translated(sentence):
+            tags = [Tag.SAID if tag == Tag.WORD_NEW else tag for tag in tags]
         if Tag.FIGURE_IMPLIED in tags:
             beside = sentence.parts[0].sentence, self._sources.texts, self._asked
             found = {figure.value: Tag.FIGURE_WORKED_OUT for figure in worked_out(*beside)}
@@ -69,6 +72,13 @@ class Tagger:
                 if tags[at] == Tag.FIGURE_IMPLIED and isinstance(token.meaning, Figure):
                     tags[at] = found.get(token.meaning.value, tags[at])
         return tags
+
+    def _is_translated(self, sentence: Sentence) -> bool:
+        """Tell whether no source is in the sentence's language, so that new words mean nothing."""
+        if not self._sources.multilingual:
+            return False
+        language = language_of(sentence.parts[0].sentence) or language_of(self._asked)
+        return language is not None and language not in self._sources.languages
 
     def _response_tag(self, token: Token) -> Tag:
         held, asked = token.key in self._sources.counts, token.key in self._asked_keys

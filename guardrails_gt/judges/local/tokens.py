@@ -15,7 +15,8 @@ from guardrails_gt._models.builds import encodable
 from guardrails_gt.text.figures import Figure
 from guardrails_gt.text.figures.scan import in_display_order, plain_figures
 from guardrails_gt.text.segments import Segment
-from guardrails_gt.text.words import content_words
+from guardrails_gt.text.words import content_words, rough_stems
+from guardrails_gt.types import Span
 
 OPEN, SEPARATE = 1, 2
 
@@ -62,10 +63,16 @@ class Sentence:
         return token_indices
 
 
+def _english_stems(text: str) -> Iterator[tuple[Span, str]]:
+    for word in _WORD.finditer(text):
+        yield from ((word.span(), stem) for stem in content_words(word[0]))
+
+
 class Vocabulary:
     """Turns text into a model's tokens."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, multilingual: bool = False) -> None:
+        self.multilingual = multilingual
         self._tokenizer = Tokenizer.from_file(str(path))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -76,9 +83,8 @@ class Vocabulary:
         """Tokenise a text that holds no markup."""
         text = encodable(in_display_order(text))
         meanings: list[Figure | str | None] = [None] * len(text)
-        for word in _WORD.finditer(text):
-            for stem in content_words(word[0]):
-                meanings[slice(*word.span())] = [stem] * len(word[0])
+        for (start, end), stem in (rough_stems if self.multilingual else _english_stems)(text):
+            meanings[start:end] = [stem] * (end - start)
         for figure in plain_figures(text):
             start, end = figure.span
             meanings[start:end] = [figure] * (end - start)
@@ -101,6 +107,6 @@ class Vocabulary:
         for _, group in groupby(segments, lambda segment: segment.sentence_span):
             parts = list(group)
             text, mark = parts[0].sentence, parts[0].mark
-            ending = "" if text[-1] in ".!?:;," or text[-2:-1] in (*".!?",) else "."
+            ending = "" if text[-1] in ".!?:;,。！？：；，、" or text[-2:-1] in (*".!?",) else "."
             closed = self.tokens(text + (":" if ending and mark == "#" else ending))
             yield Sentence(parts, [*self.plain_tokens(mark), *closed])

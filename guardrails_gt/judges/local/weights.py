@@ -1,4 +1,4 @@
-"""Describes the judge's two models, and reads and quantises their published DeBERTa weights."""
+"""Describes the judge's three models, and reads and quantises their published DeBERTa weights."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +34,7 @@ LINEAR_MAPS = {
 
 @dataclass(frozen=True, eq=False)
 class Size:
-    """Describes one of the two models, which runs the first `layers` of the published ones.
+    """Describes one of the models, which runs the first `layers` of the published ones.
 
     In the `lower_layers`, a passage is read alone, so that the result can be cached, and a response
     attends to it. The upper layers read both together, and only they have an adapter.
@@ -45,6 +45,7 @@ class Size:
     heads: int
     lower_layers: int
     layers: int
+    multilingual: bool = False
 
     @property
     def width(self) -> int:
@@ -87,6 +88,22 @@ SMALL = Size(
     lower_layers=4,
     layers=11,
 )
+MULTILINGUAL = Size(
+    "multilingual",
+    HubModel(
+        "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+        "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+        {
+            "model.safetensors": "7c8e29f1115986d032e92b0fbaa0bdef1062a46f658b08705f237c05014a8541",
+            "tokenizer.json": "e23095eb61ba944c7be3a5d3e8ec19e37ce7ced0daa03550bde03e83c21b3f8a",
+        },
+    ),
+    heads=12,
+    lower_layers=4,
+    layers=11,
+    multilingual=True,
+)
+SIZES = {size.name: size for size in (LARGE, SMALL, MULTILINGUAL)}
 
 
 class Linear(NamedTuple):

@@ -46,9 +46,11 @@ def find_dates(text: str) -> Iterator[Figure]:
             name = given["month"][:3].lower()
             month = _MONTHS.index(name) + 1 if name in _MONTHS else int(name)
             day = int(number_value(given.get("day") or "0"))
-            if month > 12:
+            # Those who write a date with dots put the day first.
+            dotted = given.get("mark") == "." and day <= 12
+            if month > 12 or dotted:
                 month, day = day, month
-            unit = "either" if given.get("mark") and day <= 12 else ""
+            unit = "either" if given.get("mark") and day <= 12 and not dotted else ""
             parts = given["year"] or "", str(month), str(day or "")
             if 1 <= month <= 12 and day <= 31:
                 yield Figure("date", mark[0], mark.span(), unit=unit, parts=parts)

@@ -10,6 +10,7 @@ from guardrails_gt.text.figures.addresses import find_addresses, find_identifier
 from guardrails_gt.text.figures.amounts import find_amounts
 from guardrails_gt.text.figures.dates import find_dates, find_times
 from guardrails_gt.text.figures.figure import Figure
+from guardrails_gt.text.figures.locales import with_english_figures
 from guardrails_gt.text.figures.notation import likelier_notation, other_notation
 from guardrails_gt.text.markup import read
 
@@ -47,12 +48,16 @@ def plain_figures(text: str) -> list[Figure]:
     """Return the figures, in order, of a text that holds no markup."""
     # An address with a look-alike letter is another address, so those are read as written.
     figures = list(find_addresses(text))
-    rest = _blanked(_without_look_alikes(text), figures)
+    rest = _blanked(text, figures)
+    rewritten = with_english_figures(rest)
+    rest = _without_look_alikes(rewritten.text if rewritten else rest)
     for finders in ((find_dates,), (find_identifiers, find_times), (_amounts,)):
         found = _without_overlaps(figure for find in finders for figure in find(rest))
-        figures += (replace(each, text=text[slice(*each.span)]) for each in found)
+        for each in found:
+            start, end = rewritten.source_span(*each.span) if rewritten else each.span
+            figures.append(replace(each, text=text[start:end], span=(start, end)))
         rest = _blanked(rest, found)
-    return sorted(figures, key=lambda figure: figure.span)
+    return _without_overlaps(figures)
 
 
 def _amounts(text: str) -> Iterator[Figure]:

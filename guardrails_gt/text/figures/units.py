@@ -24,6 +24,9 @@ _TABLE: dict[tuple[Kind, str], dict[str, float]] = {
     ("money", "CAD"): {"cad c$ ca$ canadian_dollar+": 1},
     ("money", "AUD"): {"aud a$ au$ australian_dollar+": 1},
     ("money", "CHF"): {"chf franc+": 1},
+    ("money", "PLN"): {"pln zloty+": 1},
+    ("money", "RUB"): {"₽ rouble+ ruble+": 1},
+    ("money", "BRL"): {"brl r$": 1},
     ("money", "cent"): {"¢ cent+": 0.01},
     ("percent", "%"): {"% percent per_cent pct percentage_point+": 1, "basis_point+": 0.01},
     ("duration", "day"): {
@@ -111,7 +114,10 @@ _ROUGHLY = {
     **{("$", currency): 1 for currency in ("CAD", "AUD")},
 }
 
-CURRENCY = r"(?:(?:\b(?:us|ca?|au?))?\$|[£€¥₹]|\b(?:usd|eur|gbp|jpy|cny|inr|cad|aud|chf|rs\.?))"
+CURRENCY = (
+    r"(?:(?:\b(?:us|ca?|au?|r))?\$|[£€¥₹₽]"
+    r"|\b(?:usd|eur|gbp|jpy|cny|inr|cad|aud|chf|pln|brl|rs\.?))"
+)
 UNIT = "|".join(
     re.escape(name).replace(r"\ ", "[- ]") + (r"(?![a-z])" if name[-1].isalpha() else "")
     for name in sorted(_UNITS, key=len, reverse=True)
