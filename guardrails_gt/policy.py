@@ -1,9 +1,13 @@
 """The policy, which maps the status of a check to an action."""
 
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from guardrails_gt.errors import UsageError
+from guardrails_gt.text.fallbacks import FALLBACKS
+from guardrails_gt.text.language import ENGLISH, customers_language, main_language
 from guardrails_gt.text.templates import for_a_customer
 from guardrails_gt.types import Action, FinalAction, Result
 
@@ -22,6 +26,8 @@ class Policy:
     judged is never treated better than one that drifted. `on_weak_match` defaults to `flag`, or to
     `allow` if drift itself is allowed. With `judge_against_context`, a response that no reference
     surely covers must be supported by the context, and not merely avoid contradicting it.
+    `fallback` is one text, or one for each language code. `replace` gives an approved answer in
+    another language than the customer's only with `replace_across_languages`.
     """
 
     on_drift: Action = "block"
@@ -32,11 +38,12 @@ class Policy:
     on_exhausted: FinalAction = "block"
     max_retries: int = 2
     threshold: float = 0.5
-    fallback: str = "Sorry, I can't give you a reliable answer to that."
+    fallback: str | Mapping[str, str] = field(default=FALLBACKS[ENGLISH], hash=False)
     release: Release = "whole"
     background: bool = False
     sample_rate: float = 1.0
     judge_against_context: bool = False
+    replace_across_languages: bool = False
 
     @classmethod
     def shadow(
@@ -64,7 +71,10 @@ class Policy:
         if self.on_error is None:
             ends_in = self.on_exhausted if self.on_drift == "retry" else self.on_drift
             object.__setattr__(self, "on_error", "replace" if ends_in == "trim" else ends_in)
+        if isinstance(self.fallback, Mapping):
+            object.__setattr__(self, "fallback", dict(self.fallback))
         self._check_each_field()
+        self._check_the_fallback()
         self._check_the_combination()
 
     def _check_each_field(self) -> None:
@@ -79,8 +89,9 @@ class Policy:
                     raise UsageError(
                         f"{name} can't be {value!r}. Use one of: {', '.join(allowed)}."
                     )
-        if type(self.judge_against_context) is not bool:
-            raise UsageError("judge_against_context is True or False.")
+        for name in ("judge_against_context", "replace_across_languages"):
+            if type(getattr(self, name)) is not bool:
+                raise UsageError(f"{name} is True or False.")
         if not _is_share(self.threshold) or self.threshold == 0:
             raise UsageError(f"threshold is above 0 and at most 1, not {self.threshold!r}.")
         if not _is_share(self.sample_rate):
@@ -89,7 +100,13 @@ class Policy:
             raise UsageError(
                 f"max_retries is a whole number from 0 to {MAX_RETRIES}, not {self.max_retries!r}."
             )
-        if not isinstance(self.fallback, str) or not self.fallback.strip():
+
+    def _check_the_fallback(self) -> None:
+        texts = self.fallback if isinstance(self.fallback, Mapping) else {ENGLISH: self.fallback}
+        for code in texts:
+            if not (isinstance(code, str) and re.fullmatch("[a-z]{2,3}", code)):
+                raise UsageError(f"fallback's keys are language codes such as 'de', not {code!r}.")
+        if not texts or not all(isinstance(text, str) and text.strip() for text in texts.values()):
             raise UsageError("fallback is the text that replaces a response, so it can't be blank.")
 
     def _check_the_combination(self) -> None:
@@ -148,9 +165,24 @@ def replacement_for(policy: Policy, result: Result) -> str:
             each.answer if each.equivalence == "exact" else for_a_customer(each.answer)
             for each in result.references
         ]
-        if all(answers):
+        if all(answers) and (policy.replace_across_languages or _customer_can_read(result)):
             return "\n\n".join(filter(None, answers))
-    return policy.fallback
+    return fallback_for(policy, result)
+
+
+def _customer_can_read(result: Result) -> bool:
+    language = customers_language(result.question or "", result.response)
+    written = (main_language(each.answer, result.question or "") for each in result.references)
+    return language is None or all(each in (language, None) for each in written)
+
+
+def fallback_for(policy: Policy, result: Result) -> str:
+    """Return the fallback in the customer's language, or else the English or the first one."""
+    texts = FALLBACKS if policy.fallback == FALLBACKS[ENGLISH] else policy.fallback
+    if isinstance(texts, str):
+        return texts
+    language = customers_language(result.question or "", result.response)
+    return texts.get(language or ENGLISH) or texts.get(ENGLISH) or next(iter(texts.values()))
 
 
 def without_retries(policy: Policy) -> Policy:

@@ -21,3 +21,6 @@ class Judge(ABC):
 
     def warm(self) -> None:  # noqa: B027  (optional to override)
         """Load what the judge needs. The guard calls it before it starts a first check's clock."""
+
+    def _warm_other_languages(self) -> None:  # noqa: B027  (only the local judge has any to load)
+        """Load what the judge needs beyond English."""

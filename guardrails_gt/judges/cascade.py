@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from guardrails_gt._threads import in_thread, start_thread
@@ -37,6 +37,12 @@ class CascadeJudge(Judge):
     def warm(self) -> None:
         self._first.warm()
         self._second.warm()
+
+    def _warm_other_languages(self) -> None:
+        # The second judge takes over whatever the first has no model for.
+        with suppress(JudgeError):
+            self._first._warm_other_languages()
+        self._second._warm_other_languages()
 
     def judge(self, case: Case) -> Judgement:
         call = _CascadeCall(case)

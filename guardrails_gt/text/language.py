@@ -59,10 +59,16 @@ def reads_as_english(text: str) -> bool:
     return languages_of(text).keys() <= {ENGLISH}
 
 
-def main_language(text: str) -> str | None:
+def main_language(text: str, question: str = "") -> str | None:
     """Return the code of the language that most of the text is in, or None if it shows none."""
-    found = languages_of(text)
+    found = languages_of(text, question)
     return max(found, key=found.__getitem__, default=None)
+
+
+def customers_language(question: str, response: str) -> str | None:
+    """Return the language to answer in. A response that isn't English says more than a question."""
+    asked, answered = language_of(question), main_language(response, question)
+    return asked if asked == ENGLISH or (asked and answered in (ENGLISH, None)) else answered
 
 
 def main_languages(text: str) -> list[str]:
@@ -103,10 +109,14 @@ def _is_a_phrase(sentence: str) -> bool:
     return len(sentence.split(maxsplit=2)) <= 2 and bool(_LATIN.fullmatch(sentence))
 
 
-@lru_cache(maxsize=4096)
 def language_of(sentence: str) -> str | None:
-    """Return the code of a plain sentence's language, or None if it shows too little."""
-    words = _telling_words(sentence[:_LONGEST_SAMPLE])
+    """Return the code of the language that a plain text begins in, or None if it shows too little."""
+    return _language_of(sentence[:_LONGEST_SAMPLE])
+
+
+@lru_cache(maxsize=4096)
+def _language_of(sentence: str) -> str | None:
+    words = _telling_words(sentence)
     english = sum(w.lower() in _ENGLISH_WORDS or w.endswith(("n't", "n’t", "'ll")) for w in words)
     latin = [word for word in words if _LATIN.fullmatch(word)]
     others = " ".join(word for word in words if not _LATIN.fullmatch(word))
@@ -135,7 +145,8 @@ def _guess(words: list[str], english_share: float) -> str | None:
     outscored = max(scores.values()) > scores[ENGLISH]
     if like_nothing and outscored and len(words) > 4 and english_share < 0.2:
         return UNKNOWN
-    return ENGLISH if english_share or best == ENGLISH else None
+    rival = max(score for code, score in scores.items() if code != ENGLISH)
+    return ENGLISH if scores[ENGLISH] - rival > _LEAD_OVER_ENGLISH - 8 * english_share else None
 
 
 def _telling_words(sentence: str) -> list[str]:

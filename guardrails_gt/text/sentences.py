@@ -28,11 +28,17 @@ _END = re.compile(
 )
 _LAST_WORD = re.compile(r"(?:[^\W\d_]+\.)*[^\W\d_]+$")
 _ABBREVIATION_NEVER_LAST = re.compile(
-    r"approx|ca|cf|dr|e\.g|excl|i\.e|incl|mr|mrs|ms|mt|prof|vs|z\.b|bzw|ggf"
+    r"approx|ca|cf|dr|e\.g|excl|i\.e|incl|mr|mrs|ms|mt|prof|vs|z\.b|bzw|ggf|bspw|d\.h|evtl|inkl|nr|"
+    r"zzgl|aprox|ej|sra|bijv|np|tj|tzn|ul|напр"
 )
 _ABBREVIATION_SELDOM_LAST = re.compile(
     r"(?:\w\.)+\w|\w|apt|aug|ave|blvd|co|corp|dec|dept|etc|ext|feb|fri|hrs?|inc|jan|jr|jul|jun|"
-    r"lbs?|ltd|mar|apr|max|mins?|mon|nov|oct|oz|ph\.d|rd|sat|sept?|sr|st|tel|thu|tues?|wed"
+    r"lbs?|ltd|mar|apr|max|mins?|mon|nov|oct|oz|ph\.d|rd|sat|sept?|sr|st|tel|thu|tues?|wed|"
+    r"ecc|godz|mwst|std|usw|tys|коп|мин|руб|тыс"
+)
+# German writes an ordinal with a dot, as in "am 3. März".
+_GERMAN_ORDINAL = re.compile(
+    r"\b(?:(?<!i )am|ab|bis|das|de[mnrs]|die|im|jede[mnrs]?|seit|vom|zu[mr]) \d\d?$", re.IGNORECASE
 )
 _OPENING_WORD = re.compile(
     r"(?:A|After|All|Also|An|And|Any|Anything|At|Before|But|Can|Do|Each|For|He|Here|How|However|I|"
@@ -76,6 +82,8 @@ def _ends_sentence(mark: re.Match[str], before: str) -> bool:
         # 'Click "Forgot password?" on the page' and "well... maybe" go on.
         goes_on = mark["closers"] or mark["stop"][-1] in ".…"
         return not (goes_on and mark["next"].islower())
+    if _GERMAN_ORDINAL.search(before):
+        return _opens_sentence(mark)
     word = _LAST_WORD.search(before)
     if word is None or before[: word.start()].endswith(("'", "’", "/", *"0123456789")):
         return not before.lower().endswith(("a.m", "p.m")) or _opens_sentence(mark)

@@ -12,12 +12,12 @@ from guardrails_gt.errors import UsageError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.judges.local.model import Model
 from guardrails_gt.judges.local.model_queue import ModelQueue
-from guardrails_gt.judges.local.reader import SENTENCES_BEFORE, Reader
+from guardrails_gt.judges.local.reader import SENTENCES_BEFORE, NotEnglish, Reader
 from guardrails_gt.judges.local.shortlist import Shortlist
 from guardrails_gt.judges.local.sources import Sources, read_source
 from guardrails_gt.judges.local.tokens import Sentence, keys_of
 from guardrails_gt.judges.local.verdicts import Finding
-from guardrails_gt.judges.local.weights import LARGE, SMALL
+from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SMALL
 from guardrails_gt.scoring.evidence import CONTEXT, authority_of
 from guardrails_gt.text.figures import Figure
 from guardrails_gt.text.new_figures import new_figures
@@ -32,9 +32,10 @@ _ASKED = 2_000
 
 
 class LocalJudge(Judge):
-    """This is the default judge. It reads English, on the CPU, and needs no key or server.
+    """This is the default judge. It runs on the CPU, and needs no key or server.
 
-    With `fast`, it uses a small model that is less accurate, and never downloads the large one.
+    It reads English, and ten more languages with a model that is fetched on first need. With
+    `fast`, English goes to a small model that is less accurate, and the large one is never fetched.
     `threads` defaults to the cores that the process may use, up to four. All local judges of a
     process with the same options share one copy of the model.
     """
@@ -53,15 +54,26 @@ class LocalJudge(Judge):
         self._model()
         embedder.warm()
 
+    def _warm_other_languages(self) -> None:
+        shared(Model, MULTILINGUAL, self._threads)
+        embedder.warm(multilingual=True)
+
     def judge(self, case: Case) -> Judgement:
-        return _CaseJudge(case, self._model(), threading.Event()).judgement()
+        return self._judge(case, threading.Event())
 
     async def ajudge(self, case: Case) -> Judgement:
         cancelled = threading.Event()
         try:
-            return await in_thread(lambda: _CaseJudge(case, self._model(), cancelled).judgement())
+            return await in_thread(lambda: self._judge(case, cancelled))
         finally:
             cancelled.set()
+
+    def _judge(self, case: Case, cancelled: threading.Event) -> Judgement:
+        try:
+            return _CaseJudge(case, self._model(), cancelled).judgement()
+        except NotEnglish:
+            model = shared(Model, MULTILINGUAL, self._threads)
+        return _CaseJudge(case, model, cancelled).judgement()
 
     def _model(self) -> Model:
         return shared(Model, SMALL if self._fast else LARGE, self._threads)
@@ -128,6 +140,9 @@ class _CaseJudge:
     ) -> list[Finding]:
         """Read the sentences with the likeliest chunks, and each that fails with its own best."""
         vocabulary, own = self._model.vocabulary, sentences[first:]
+        if vocabulary.multilingual:
+            # Shared words can't shortlist chunks that are in another language.
+            return self._reader.find(sentences, Sources.of(vocabulary, references, chunks), first)
         said = (f"{each.parts[0].lead} {each.parts[0].sentence}" for each in own)
         shortlist = Shortlist(chunks, said, self._case.question or "")
         sources = Sources.of(vocabulary, references, shortlist.first)

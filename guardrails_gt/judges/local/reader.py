@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -15,11 +15,21 @@ from guardrails_gt.judges.local.sources import Sources
 from guardrails_gt.judges.local.tokens import Sentence
 from guardrails_gt.judges.local.verdicts import Finding
 from guardrails_gt.judges.local.windows import Window, Windows
-from guardrails_gt.text.language import reads_as_english
+from guardrails_gt.text.language import (
+    ENGLISH,
+    OTHER_LANGUAGES,
+    UNKNOWN,
+    language_of,
+    languages_of,
+)
 from guardrails_gt.types import Case
 
 # This many sentences before a window are read with it, since it may refer back to them.
 SENTENCES_BEFORE = 3
+
+
+class NotEnglish(Exception):
+    """Says that a case has text which only the multilingual model reads."""
 
 
 class Reader:
@@ -31,6 +41,20 @@ class Reader:
         self._cancelled = cancelled
         self._admitted = False
         self._conversation = Conversation(model.vocabulary, case.question, case.history)
+        self._require_readable(languages_of(case.response, case.question or ""), "response")
+        # An English response can be judged even if the question is in a language that can't.
+        self._require_readable(OTHER_LANGUAGES.keys() & {language_of(case.question or "")}, "")
+
+    def _require_readable(self, languages: Collection[str], name: str) -> None:
+        if unread := sorted(set(languages) - {ENGLISH, *OTHER_LANGUAGES}):
+            guess = "" if unread[0] == UNKNOWN else f" (it looks like {unread[0]!r})"
+            raise JudgeError(
+                f"The {name} is in a language that the local judge can't read{guess}. "
+                "Use an LLM judge, or CascadeJudge(LocalJudge(), an LLM judge).",
+                kind="language",
+            )
+        if not self._model.size.multilingual and set(languages) - {ENGLISH}:
+            raise NotEnglish
 
     def find(
         self, sentences: Sequence[Sentence], sources: Sources, first: int = 0
@@ -40,13 +64,7 @@ class Reader:
             return []
         if not sources.passages:
             raise JudgeError("The reference has no words to judge against.", kind="reference")
-        in_english = (reads_as_english(each.parts[0].sentence) for each in sentences[first:])
-        if not all(in_english) or not all(source.is_english for source in sources.all):
-            raise JudgeError(
-                "The local judge reads only English, and the response or the reference is in "
-                "another language. Use an LLM judge, or CascadeJudge(LocalJudge(), an LLM judge).",
-                kind="language",
-            )
+        self._require_readable(sources.languages, "reference")
         inputs = Inputs(self._conversation, sources)
         windows = Windows(sentences, sources, self._conversation.question)
 

@@ -11,7 +11,7 @@ from guardrails_gt._models.embedder import embed
 from guardrails_gt.judges.local.tokens import Sentence, Token, Vocabulary
 from guardrails_gt.judges.local.weights import SOURCE_TOKENS, Array
 from guardrails_gt.scoring.evidence import CONTEXT
-from guardrails_gt.text.language import main_languages
+from guardrails_gt.text.language import UNKNOWN, main_languages
 from guardrails_gt.text.segments import split_sentences
 from guardrails_gt.types import Reference
 
@@ -99,8 +99,14 @@ class Source:
             yield Passage(self, sentences, tokens, sentence_indices)
 
     @cached_property
+    def languages(self) -> list[str]:
+        # A tool's result is often data, which is like no language.
+        return [each for each in main_languages(self.text) if (each, self.name) != (UNKNOWN, CONTEXT)]
+
+    @cached_property
     def vectors(self) -> Array:
-        return embed([_with_lead(sentence) for sentence in self.sentences])
+        texts = [_with_lead(sentence) for sentence in self.sentences]
+        return embed(texts, multilingual=self.vocabulary.multilingual)
 
     def evidence(self, sentence: Sentence) -> Evidence:
         whole = sentence.parts[0]
@@ -155,7 +161,7 @@ class Sources:
 
     @cached_property
     def languages(self) -> set[str]:
-        return {language for text in self.texts for language in main_languages(text)}
+        return {language for source in self.all for language in source.languages}
 
     def nearest(self, sentence: Sentence, preceding: str) -> list[Passage]:
         """Return the passages most relevant to a sentence, best first, as many as one pass reads.
@@ -164,7 +170,8 @@ class Sources:
         Each choice favours the words not yet covered, so that a sentence which joins facts from far
         apart gets all of them.
         """
-        own, wider = embed([_with_lead(sentence), f"{preceding} {_with_lead(sentence)}"])
+        texts = [_with_lead(sentence), f"{preceding} {_with_lead(sentence)}"]
+        own, wider = embed(texts, multilingual=self.multilingual)
         keys = sentence.keys
         scores = {
             each: float(meaning) + self.overlap(each, keys)
