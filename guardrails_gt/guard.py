@@ -105,9 +105,12 @@ class Guard(Wrapping):
     def judge(self) -> Judge:
         return self._checker.judge
 
-    def warm(self) -> None:
-        """Load the models now, so that the first request doesn't wait. Raises if they can't be."""
-        self._checker.warm()
+    def warm(self, *, languages: Iterable[str] = ()) -> None:
+        """Load the models now, so that the first request doesn't wait. Raises if they can't be.
+
+        That is for English, the store's languages, and `languages`, which are codes such as "de".
+        """
+        self._checker.warm(languages)
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait for shadow mode's checks and for the audit log.

@@ -1,7 +1,7 @@
 """The policy, which maps the status of a check to an action."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -9,7 +9,7 @@ from guardrails_gt.errors import UsageError
 from guardrails_gt.text.fallbacks import FALLBACKS
 from guardrails_gt.text.language import ENGLISH, customers_language, main_language
 from guardrails_gt.text.templates import for_a_customer
-from guardrails_gt.types import Action, FinalAction, Result
+from guardrails_gt.types import Action, FinalAction, Reference, Result
 
 Release = Literal["whole", "sentence"]
 MAX_RETRIES = 20
@@ -160,19 +160,20 @@ def is_weak_match(result: Result) -> bool:
 def replacement_for(policy: Policy, result: Result) -> str:
     """Return the approved answer if it surely answers the whole question, or else the fallback."""
     complete = result.match is None or result.match.complete
-    if result.references and complete and not is_weak_match(result):
+    references = result.match.references if result.match else result.references
+    if references and complete and not is_weak_match(result):
         answers = [
             each.answer if each.equivalence == "exact" else for_a_customer(each.answer)
-            for each in result.references
+            for each in references
         ]
-        if all(answers) and (policy.replace_across_languages or _customer_can_read(result)):
+        if all(answers) and (policy.replace_across_languages or _can_read(result, references)):
             return "\n\n".join(filter(None, answers))
     return fallback_for(policy, result)
 
 
-def _customer_can_read(result: Result) -> bool:
+def _can_read(result: Result, references: Sequence[Reference]) -> bool:
     language = customers_language(result.question or "", result.response)
-    written = (main_language(each.answer, result.question or "") for each in result.references)
+    written = (main_language(each.answer, result.question or "") for each in references)
     return language is None or all(each in (language, None) for each in written)
 
 

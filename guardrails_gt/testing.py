@@ -6,7 +6,7 @@ from typing import get_args
 
 from guardrails_gt._pipeline import Checker, Request
 from guardrails_gt.errors import JudgeError, UsageError
-from guardrails_gt.judges.base import Judge
+from guardrails_gt.judges.base import FurtherCase, Judge
 from guardrails_gt.policy import Policy
 from guardrails_gt.text.segments import split_sentences
 from guardrails_gt.types import Case, Claim, Judgement, Reference, Result, Verdict
@@ -46,6 +46,9 @@ class ScriptedJudge(Judge):
         self.cases: list[Case] = []
 
     def judge(self, case: Case) -> Judgement:
+        if isinstance(case, FurtherCase):
+            # The script has one item for each check, so a second look finds nothing.
+            return Judgement([], ignored=[(case.start, len(case.response))])
         with _scripts:
             item = self._script[min(self._asked, len(self._script) - 1)]
             self._asked += 1

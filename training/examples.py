@@ -96,7 +96,9 @@ def lessons(vocabulary: Vocabulary, public_data: Path | None) -> Iterator[Lesson
 
 def _replies(public_data: Path | None, multilingual: bool) -> Iterator[tuple[Reply, float]]:
     for business in read_businesses(DATA / "languages") if multilingual else ():
-        yield from ((r, 25.0) for r in variations.in_other_settings(business, Random(business.name)))
+        yield from (
+            (r, 25.0) for r in variations.in_other_settings(business, Random(business.name))
+        )
     references = []
     priorities = {"short": 0.5, "kinds": 3.5, "pages": 0.9, "long": 4.0, "reasoning": 12.0}
     priorities |= {"cited": 0.9} if public_data else {}

@@ -1,4 +1,4 @@
-"""Writes a small BERT model as an ONNX graph with 8-bit weights, from its published tensors.
+"""Writes a MiniLM of 12 layers as an ONNX graph with 8-bit weights, from its published tensors.
 
 The graph takes the word vectors of one text, so that nothing is padded and the vocabulary can stay
 in a mapped file. It returns the tokens' last states.
@@ -9,15 +9,14 @@ from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import TensorProto
 from safetensors import safe_open
 
 from guardrails_gt._models.graph import RUNTIME, Graph
 
-_HEADS, _WIDTH = 12, 384
+_LAYERS, _HEADS, _WIDTH = 12, 12, 384
 # Weights have seven bits, since x86 processors without VNNI silently overflow on eight.
 _LEVELS = 63
-# A few inputs of each layer are far larger than the rest, and are multiplied exactly.
-_EXACT_INPUTS = 8
 
 
 def write_bert(weights: Path, directory: Path) -> None:
@@ -32,20 +31,16 @@ class _Bert(Graph):
     def __init__(self, weights: Path, data: BinaryIO) -> None:
         super().__init__(data)
         self._file = safe_open(weights, "numpy")
-        self._names = {name.removeprefix("bert."): name for name in self._file.keys()}  # noqa: SIM118
         places = self.tensor("embeddings.position_embeddings.weight")
-        places = self.add("Gather", places, self.input("places", 1, 7))
-        kinds = self.tensor("embeddings.token_type_embeddings.weight")
-        places = self.add("Add", places, self.add("Gather", kinds, self.input("kinds", 1, 7)))
+        places = self.add("Gather", places, self.input("places", 1, TensorProto.INT64))
+        places = self.add("Add", places, self.tensor("embeddings.token_type_embeddings.weight")[0])
         states = self._norm(self.add("Add", self.input("words", 2), places), "embeddings")
-        layer = 0
-        while f"encoder.layer.{layer}.output.dense.bias" in self._names:
+        for layer in range(_LAYERS):
             states = self._layer(states, f"encoder.layer.{layer}")
-            layer += 1
         self.output("states", states)
 
     def tensor(self, name: str, kind: type = np.float32) -> NDArray[np.float32]:
-        return np.asarray(self._file.get_tensor(self._names[name]), kind)
+        return np.asarray(self._file.get_tensor(name), kind)
 
     def _layer(self, states: str, name: str) -> str:
         parts = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
@@ -54,7 +49,9 @@ class _Bert(Graph):
         query, key, value = (self.add("Gather", stacked, np.array(part)) for part in range(3))
         scores = self.add("FusedMatMul", query, key, transB=1, alpha=32**-0.5, domain=RUNTIME)
         attended = self.add("MatMul", self.add("Softmax", scores), value)
-        attended = self.add("Reshape", self.add("Transpose", attended, perm=[1, 0, 2]), [-1, _WIDTH])
+        attended = self.add(
+            "Reshape", self.add("Transpose", attended, perm=[1, 0, 2]), [-1, _WIDTH]
+        )
         mixed = self._linear(attended, f"{name}.attention.output.dense")
         states = self._norm(self.add("Add", states, mixed), f"{name}.attention.output")
         wide = self.add("Gelu", self._linear(states, f"{name}.intermediate.dense"), domain=RUNTIME)

@@ -24,7 +24,8 @@ T = TypeVar("T")
 FOLDER_VARIABLE = "GUARDRAILS_GT_MODELS"
 OFFLINE_REMEDY = (
     "Where huggingface.co can be reached, run `guardrails-gt warm --to DIR` (with `--fast` for the "
-    f"fast judge), then set {FOLDER_VARIABLE}=DIR here."
+    "fast judge, and `--language de` or the like for languages other than English), "
+    f"then set {FOLDER_VARIABLE}=DIR here."
 )
 _CHECKSUMS = "SHA256SUMS"
 # Inputs of a few hundred tokens gain nothing from more.

@@ -19,28 +19,42 @@ _SOURCE = HubModel(
     },
 )
 MODEL_KEY = f"all-MiniLM-L6-v2-{_SOURCE.revision[:8]}"
+_MULTILINGUAL = HubModel(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    {
+        "model.safetensors": "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
+        "tokenizer.json": "2c3387be76557bd40970cec13153b3bbf80407865484b209e655e5e4729076b8",
+    },
+)
+MULTILINGUAL_KEY = f"multilingual-MiniLM-L12-v2-{_MULTILINGUAL.revision[:8]}"
 DIMENSIONS = 384
 _WINDOW_TOKENS = 254
 _BATCH_TOKENS = 512
 _TEXTS_AT_ONCE = 256
 
 
-def embed(texts: Sequence[str]) -> NDArray[np.float32]:
-    """Return a vector of length 1 for each text. A long text is read in full, in windows."""
+def embed(texts: Sequence[str], *, multilingual: bool = False) -> NDArray[np.float32]:
+    """Return a vector of length 1 for each text. A long text is read in full, in windows.
+
+    The vectors of the English and of the multilingual model can't be compared with each other.
+    """
     vectors = np.zeros((len(texts), DIMENSIONS), np.float32)
     for first in range(0, len(texts), _TEXTS_AT_ONCE):
         part = slice(first, first + _TEXTS_AT_ONCE)
-        vectors[part] = shared(_Embedder).embed(texts[part])
+        vectors[part] = _embedder(multilingual).embed(texts[part])
     return vectors
 
 
-def warm() -> None:
-    """Fetch and load the model. Raises `JudgeError` of kind "model" where that fails."""
-    shared(_Embedder)
+def warm(*, multilingual: bool = False) -> None:
+    """Fetch and load a model. Raises `JudgeError` of kind "model" where that fails."""
+    _embedder(multilingual)
 
 
-def prepare_files(folder: Path | None = None) -> Path:
-    """Fetch the model if need be, and return its directory in `folder` or the usual place."""
+def prepare_files(folder: Path | None = None, *, multilingual: bool = False) -> Path:
+    """Fetch a model if need be, and return its directory in `folder` or the usual place."""
+    if multilingual:
+        return prepare(MULTILINGUAL_KEY, _build_multilingual, folder)
     return prepare(MODEL_KEY, _copy_from_the_hub, folder)
 
 
@@ -49,11 +63,22 @@ def _copy_from_the_hub(directory: Path) -> None:
         shutil.copyfile(_SOURCE.fetch(filename), directory / Path(filename).name)
 
 
+def _build_multilingual(directory: Path) -> None:
+    from guardrails_gt._models.bert import write_bert
+
+    shutil.copyfile(_MULTILINGUAL.fetch("tokenizer.json"), directory / "tokenizer.json")
+    write_bert(_MULTILINGUAL.fetch("model.safetensors"), directory)
+
+
+def _embedder(multilingual: bool) -> "_Embedder":
+    return shared(_MultilingualEmbedder if multilingual else _Embedder)
+
+
 class _Embedder:
-    def __init__(self) -> None:
+    def __init__(self, directory: Path | None = None) -> None:
         from tokenizers import Tokenizer
 
-        directory = prepare_files()
+        directory = directory or prepare_files()
         self._tokenizer = Tokenizer.from_file(str(directory / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -88,3 +113,19 @@ class _Embedder:
         with self._running:
             states = self._session.run(None, inputs)[0]
         return np.asarray((states * mask[:, :, None]).sum(axis=1), np.float32)
+
+
+class _MultilingualEmbedder(_Embedder):
+    def __init__(self) -> None:
+        directory = prepare_files(multilingual=True)
+        super().__init__(directory)
+        # The file is mapped, so only the words that occur take memory.
+        self._words = np.load(directory / "words.npy", mmap_mode="r")
+
+    def _sums(self, batch: Sequence[list[int]]) -> NDArray[np.float32]:
+        sums = []
+        for ids in batch:
+            words, places = self._words[ids].astype(np.float32), np.arange(len(ids), dtype=np.int64)
+            with self._running:
+                sums.append(self._session.run(None, {"words": words, "places": places})[0].sum(0))
+        return np.array(sums)

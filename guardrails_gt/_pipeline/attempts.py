@@ -154,7 +154,8 @@ def _trim_texts(policy: Policy, checked: Sequence[_CheckedText]) -> Steps[dict[s
 
 
 def _held_to(request: Request, result: Result) -> Request:
-    return replace(request, selected=SelectedReferences(result.references, result.match))
+    references = result.match.references if result.match else result.references
+    return replace(request, selected=SelectedReferences(references, result.match))
 
 
 class Recorder(Protocol):

@@ -7,33 +7,29 @@ Whatever fails on the way becomes a result with the status `error`, and never a 
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import wait
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from guardrails_gt._pipeline.context import with_chunks_named
 from guardrails_gt._pipeline.findings import Findings
-from guardrails_gt._pipeline.loading import ModelLoader
-from guardrails_gt._pipeline.match import require_source, select_references, warm_store
+from guardrails_gt._pipeline.match import require_source, search_for, select_references
+from guardrails_gt._pipeline.models import Models, failures_as
 from guardrails_gt._pipeline.request import Request, SelectedReferences, require_within_limit
 from guardrails_gt._pipeline.score import Conclusion
 from guardrails_gt._pipeline.spans import CheckSpans
 from guardrails_gt._threads import in_thread, start_thread
 from guardrails_gt._tracing import span
-from guardrails_gt.errors import GuardrailsError, JudgeError, StoreError, UsageError
+from guardrails_gt.errors import JudgeError, StoreError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.scoring.verify import verify
 from guardrails_gt.types import Case, Failure, Judgement, Match, Result, Usage
 
 if TYPE_CHECKING:
     from guardrails_gt.references.store import ReferenceStore
-
-logger = logging.getLogger("guardrails_gt")
 
 T = TypeVar("T")
 
@@ -56,8 +52,7 @@ class Checker:
         self.timeout = timeout
         self.judge_against_context = judge_against_context
         self._spans = spans or CheckSpans()
-        self._store_loader = ModelLoader()
-        self._judge_loader = ModelLoader()
+        self._models = Models(store, judge)
 
     def check(self, request: Request, *, part: bool = False) -> Result:
         """Check the response. `part` marks the span of a check that is a step of another."""
@@ -74,12 +69,12 @@ class Checker:
         check = _Check(self, request)
         try:
             request.require_within_limits()
-            self._wait_for_models(request)
+            self._models.wait_for(request, self.timeout)
             check.start_clock()
             with span("match"):
                 case = check.in_time(check.match)
             while case is not None:
-                with span("judge", judge=self.judge.name), _failures_as(JudgeError):
+                with span("judge", judge=self.judge.name), failures_as(JudgeError):
                     judgement = check.in_time(partial(self.judge.judge, case))
                     case = check.in_time(partial(check.verify_and_score, case, judgement))
             return check.result()
@@ -90,14 +85,13 @@ class Checker:
         check = _Check(self, request)
         try:
             request.require_within_limits()
-            if not self._judge_loader.done or self._needs_store_models(request):
-                await in_thread(partial(self._wait_for_models, request))
+            await in_thread(partial(self._models.wait_for, request, self.timeout))
             check.start_clock()
             async with asyncio.timeout(self.timeout):
                 with span("match"):
                     case = await in_thread(check.match)
                 while case is not None:
-                    with span("judge", judge=self.judge.name), _failures_as(JudgeError):
+                    with span("judge", judge=self.judge.name), failures_as(JudgeError):
                         judgement = await self.judge.ajudge(case)
                         case = await in_thread(partial(check.verify_and_score, case, judgement))
             return check.result()
@@ -106,29 +100,9 @@ class Checker:
         except (JudgeError, StoreError) as error:
             return check.failed(error)
 
-    def warm(self) -> None:
-        """Load all the models, however long that takes."""
-        self._store_loader.run(self._warm_store)
-        self._judge_loader.run(self._warm_judge)
-
-    def _wait_for_models(self, request: Request) -> None:
-        if self._needs_store_models(request):
-            with span("wait", waits_for="matcher_model"):
-                self._store_loader.wait(self._warm_store, self.timeout)
-        if not self._judge_loader.done:
-            with span("wait", waits_for="judge_model"):
-                self._judge_loader.wait(self._warm_judge, self.timeout)
-
-    def _needs_store_models(self, request: Request) -> bool:
-        return request.searches_store and not self._store_loader.done
-
-    def _warm_store(self) -> None:
-        with _failures_as(StoreError):
-            warm_store(self.store)
-
-    def _warm_judge(self) -> None:
-        with _failures_as(JudgeError):
-            self.judge.warm()
+    def warm(self, languages: Iterable[str] = ()) -> None:
+        """Load the models for these languages and the store's, however long that takes."""
+        self._models.load(languages)
 
 
 class _Check:
@@ -146,7 +120,7 @@ class _Check:
     def match(self) -> Case | None:
         """Find the references. Return the case for the judge, or None if it needs no judge."""
         request = self._request
-        with _failures_as(StoreError):
+        with failures_as(StoreError):
             selected = select_references(request, self._checker.store)
         require_within_limit("reference", [each.answer for each in selected.references])
         self._selected = selected
@@ -163,8 +137,10 @@ class _Check:
             deadline=self._deadline,
         )
         in_full = self._checker.judge_against_context and request.has_context
-        self._findings = Findings(case, selected, self._threshold, in_full)
-        return self._findings.first_case(request.before_tool_call)
+        search = search_for(request, self._checker.store, selected)
+        self._findings = Findings(case, selected, self._threshold, in_full, search)
+        with failures_as(StoreError):
+            return self._findings.first_case(request.before_tool_call)
 
     def verify_and_score(self, case: Case, judgement: Judgement) -> Case | None:
         """Correct and score the verdicts. Return a further case if the judge is needed again."""
@@ -192,7 +168,7 @@ class _Check:
             question=self._request.question,
             response=self._request.response,
             threshold=self._threshold,
-            references=self._selected.references,
+            references=(self._findings or self._selected).references,
             match=match,
             judge=self._checker.judge.name,
             error=failure,
@@ -229,19 +205,3 @@ def _timeout_error(timeout: float) -> JudgeError:
         "Raise Guard(timeout=...), or give the judge more capacity.",
         kind="timeout",
     )
-
-
-@contextmanager
-def _failures_as(error_class: type[JudgeError | StoreError]) -> Iterator[None]:
-    """Turn any other exception, such as a bug in a user's judge, into one of this class."""
-    try:
-        yield
-    except (JudgeError, StoreError):
-        raise
-    except Exception as error:
-        if isinstance(error, UsageError) and error_class is StoreError:
-            raise
-        who = "The store" if error_class is StoreError else "The judge"
-        if not isinstance(error, GuardrailsError):
-            logger.debug("%s raised", who, exc_info=True)
-        raise error_class(f"{who} raised {type(error).__name__}: {error}") from error

@@ -2,16 +2,26 @@
 
 Mostly it is asked once, about the references with the context beside them. Where no reference
 matches, it is asked about the context alone. Where a weak match fails a claim, it is asked both.
+Before either, a claim that the matched references leave open is looked for in the store's others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from guardrails_gt._pipeline.match import final_match
 from guardrails_gt._pipeline.request import SelectedReferences
 from guardrails_gt._pipeline.score import Conclusion, score, score_without_judge
+from guardrails_gt._pipeline.second_look import (
+    Search,
+    decided_again,
+    further_case,
+    is_open,
+    statements_of,
+    surely_contradicts_a_reference,
+)
 from guardrails_gt.scoring.evidence import CONTEXT
-from guardrails_gt.types import Case, Claim, Reference
+from guardrails_gt.types import Case, Claim, Match, Reference
 
 # Without any context, a judge is still needed to tell a claim from a refusal.
 _NOTHING_FOUND = "The search had no results."
@@ -22,20 +32,28 @@ class Findings:
     """Collects the verdicts of one check. `conclusion` is final once no further case is returned.
 
     With `in_full`, the context must support what no reference covers. Otherwise such a response
-    drifts only by contradicting the context.
+    drifts only by contradicting the context or a reference. `search` is None if the caller named
+    the references.
     """
 
     def __init__(
-        self, case: Case, selected: SelectedReferences, threshold: float, in_full: bool
+        self,
+        case: Case,
+        selected: SelectedReferences,
+        threshold: float,
+        in_full: bool,
+        search: Search | None,
     ) -> None:
         self.conclusion = Conclusion("no_reference")
         self.match = selected.match
+        self.references = selected.references
         self._case = case
         self._selected = selected
         self._threshold = threshold
         self._in_full = in_full
         self._sought: Sequence[Claim] | None = None
-        self._has_judged_references = False
+        self._search = search
+        self._take: Callable[[tuple[Claim, ...]], Case | None] = self._take_matched
 
     def first_case(self, before_tool_call: bool) -> Case | None:
         """Return what to ask the judge first, or None if no judge is needed."""
@@ -43,21 +61,48 @@ class Findings:
         if case.references:
             conclusion = score_without_judge(case, self._threshold, before_tool_call)
             return case if conclusion is None else self._after_references(conclusion)
-        if case.response.strip():
-            return self._context_alone() if case.context or self._in_full else None
-        if self._in_full:
-            self.conclusion = Conclusion("abstained", against_context=True)
-        return None
+        if self._search and (further := further_case(case, statements_of(case), self._search)):
+            self._take = partial(self._take_unmatched, further)
+            return further
+        return self._without_references()
 
     def add(self, claims: tuple[Claim, ...], sought: Sequence[Claim] | None) -> Case | None:
         """Take the verdicts on the last case. Return the next case, if there is one."""
-        if not self._case.references:
-            self._conclude_without_references(claims)
-        elif self._has_judged_references:
-            self._conclude_on_weak_match(_decided_by_context(self.conclusion.claims, claims))
-        else:
-            self._sought = sought
-            return self._after_references(score(self._case, claims, sought, self._threshold))
+        self._sought = sought if self._sought is None else self._sought
+        return self._take(claims)
+
+    def _take_matched(self, claims: tuple[Claim, ...]) -> Case | None:
+        sure = self.match is not None and self.match.confident
+        undecided = [claim for claim in claims if is_open(claim, confident_match=sure)]
+        if self._search and (further := further_case(self._case, undecided, self._search)):
+            self._take = lambda again: self._scored(
+                decided_again(claims, again, undecided), further
+            )
+            return further
+        return self._scored(claims, self._case)
+
+    def _scored(self, claims: tuple[Claim, ...], read: Case) -> Case | None:
+        cited = {claim.source for claim in claims}
+        others = (each for each in read.references if each.id in cited)
+        self.references = tuple(dict.fromkeys([*self._case.references, *others]))
+        return self._after_references(score(self._case, claims, self._sought, self._threshold))
+
+    def _take_unmatched(self, read: Case, claims: tuple[Claim, ...]) -> Case | None:
+        """Conclude from references that the question didn't match. Only a contradiction counts."""
+        if not (wrong := tuple(filter(surely_contradicts_a_reference, claims))):
+            return self._without_references()
+        cited = {claim.source for claim in wrong}
+        self.references = tuple(each for each in read.references if each.id in cited)
+        self.match = Match(references=self.references, similarity=0, confident=True, complete=False)
+        self.conclusion = score(self._case, wrong, None, self._threshold)
+        return None
+
+    def _without_references(self) -> Case | None:
+        if self._case.response.strip():
+            self._take = self._conclude_without_references
+            return self._context_alone() if self._case.context or self._in_full else None
+        if self._in_full:
+            self.conclusion = Conclusion("abstained", against_context=True)
         return None
 
     def _context_alone(self) -> Case:
@@ -67,7 +112,7 @@ class Findings:
         return replace(self._case, references=references, context=(), facts=(), correctness=False)
 
     def _after_references(self, conclusion: Conclusion) -> Case | None:
-        self._has_judged_references = True
+        self._take = self._conclude_on_weak_match
         self.conclusion = conclusion
         self.match = final_match(self._selected, conclusion.claims)
         failed = [claim for claim in conclusion.claims if not claim.adheres]
@@ -77,7 +122,9 @@ class Findings:
         self.conclusion = replace(conclusion, against_context=self._in_full or settled)
         return self._context_alone() if self._case.context and not settled else None
 
-    def _conclude_on_weak_match(self, claims: tuple[Claim, ...]) -> None:
+    def _conclude_on_weak_match(self, alone: tuple[Claim, ...]) -> None:
+        first = self.conclusion.claims
+        claims = decided_again(first, alone, [claim for claim in first if not claim.adheres])
         # A reference that may be about something else can't insist on its wording.
         facts = self._case.facts if self._sought is not None else ()
         case = replace(self._case, references=(), facts=facts)
@@ -105,19 +152,3 @@ def _unsupported(claim: Claim) -> Claim:
 
 def _contradicts_context(claim: Claim) -> bool:
     return claim.verdict == "contradicted" and claim.source == CONTEXT
-
-
-def _decided_by_context(claims: Sequence[Claim], alone: Sequence[Claim]) -> tuple[Claim, ...]:
-    """Return the claims, with each failed one as the context alone has it, unless it is silent."""
-    decided: list[Claim] = []
-    for claim in claims:
-        same = [other for other in alone if _overlap(claim, other)]
-        settles = any(map(_contradicts_context, same)) or (same and all(c.adheres for c in same))
-        decided += same if settles and not claim.adheres else [claim]
-    return tuple(dict.fromkeys(decided))
-
-
-def _overlap(one: Claim, other: Claim) -> bool:
-    if one.span is None or other.span is None:
-        return False
-    return one.span[0] < other.span[1] and other.span[0] < one.span[1]

@@ -1,8 +1,10 @@
 """Selects the references that a response is judged against, and says how sure the match is."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from guardrails_gt._pipeline.request import Request, SelectedReferences
+from guardrails_gt._pipeline.second_look import Search, surely_contradicts_a_reference
 from guardrails_gt.errors import StoreError, UsageError
 from guardrails_gt.references.store import ReferenceStore, backend_of
 from guardrails_gt.types import Claim, Match, Reference
@@ -30,12 +32,31 @@ def select_references(request: Request, store: ReferenceStore | None) -> Selecte
     return SelectedReferences(found.match.references, *found) if found else SelectedReferences()
 
 
+def search_for(
+    request: Request, store: ReferenceStore | None, selected: SelectedReferences
+) -> Search | None:
+    """Return the search for a second look, or None if the caller named the references."""
+    if store is None or request.reference is not None or request.reference_id is not None:
+        return None
+    return partial(
+        backend_of(store).lookup.related,
+        question=request.question or "",
+        response=request.response,
+        scope=request.scope,
+        matched=selected.references,
+    )
+
+
 def final_match(selected: SelectedReferences, claims: Sequence[Claim]) -> Match | None:
     """Decide whether the match is confident, now that the claims are judged.
 
     A reference that is silent on every claim may be only the nearest one, and not the right one.
-    Everything after the check reads this decision from `Result.match`.
+    One that a claim surely contradicts applies to the response, though it may not answer the
+    question. Everything after the check reads this decision from `Result.match`.
     """
+    weak = selected.match is not None and not selected.match.confident
+    if selected.match and weak and any(map(surely_contradicts_a_reference, claims)):
+        return selected.match.model_copy(update={"confident": True, "complete": False})
     silent = claims and all(claim.verdict == "unsupported" for claim in claims)
     if selected.match and silent and not selected.question_fits:
         return selected.match.model_copy(update={"confident": False})
@@ -52,12 +73,6 @@ def require_source(request: Request, store: ReferenceStore | None) -> None:
             'Guard(ReferenceStore.from_file("faq.csv")), pass reference="the approved answer", or '
             "give context."
         )
-
-
-def warm_store(store: ReferenceStore | None) -> None:
-    """Load the model that a search of the store needs."""
-    if store is not None:
-        backend_of(store).lookup.warm()
 
 
 def _require_in_force(reference: Reference, scope: str | None) -> None:

@@ -20,15 +20,24 @@ def warm(
     config: Annotated[
         Path | None, typer.Option(help="Get the models that this settings file's guards use.")
     ] = None,
+    language: Annotated[
+        list[str] | None,
+        typer.Option(help="Also get the models for this language, such as de. Can be repeated."),
+    ] = None,
 ) -> None:
     """Fetch and build the models, so that no check has to. Mends damaged ones."""
     from guardrails_gt._models import embedder
     from guardrails_gt._models.builds import FOLDER_VARIABLE
     from guardrails_gt.judges.local import model, weights
+    from guardrails_gt.text.language import has_other_language, read_codes
 
     sizes = [weights.SMALL if each else weights.LARGE for each in _fast_or_not(config, fast)]
-    judges = [model.prepare_files(size, to) for size in sizes]
-    built = [each.resolve() for each in (embedder.prepare_files(to), *judges)]
+    multilingual = has_other_language(read_codes(language or ()))
+    built = [embedder.prepare_files(to), *(model.prepare_files(size, to) for size in sizes)]
+    if multilingual:
+        built.append(embedder.prepare_files(to, multilingual=True))
+        built.append(model.prepare_files(weights.MULTILINGUAL, to))
+    built = [each.resolve() for each in built]
     if as_json:
         print_json({"folder": built[0].parent, "models": [each.name for each in built]})
         return

@@ -6,6 +6,10 @@ from guardrails_gt._threads import in_thread
 from guardrails_gt.types import Case, Judgement
 
 
+class FurtherCase(Case):
+    """Marks a case as the second look of a check, at references that the question didn't match."""
+
+
 class Judge(ABC):
     """Gives a verdict on each claim of a response, or raises `JudgeError` if it can't."""
 
@@ -24,3 +28,6 @@ class Judge(ABC):
 
     def _warm_other_languages(self) -> None:  # noqa: B027  (only the local judge has any to load)
         """Load what the judge needs beyond English."""
+
+    def _require_readable(self, question: str, response: str) -> None:  # noqa: B027
+        """Raise `JudgeError` if the judge is known not to read the response's language."""

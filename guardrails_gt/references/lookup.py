@@ -1,58 +1,50 @@
 """Finds the references for a check, from this process's memory."""
 
-import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
 
 from guardrails_gt._database.database import Database
 from guardrails_gt._failures import FailureSignal
-from guardrails_gt._forks import call_in_child
-from guardrails_gt._models import embedder
-from guardrails_gt._threads import start_thread
-from guardrails_gt.references.catalog import Catalog
-from guardrails_gt.references.catalog_cache import WAIT_SECONDS, CatalogCache
-from guardrails_gt.references.matching.entries import load_entries
+from guardrails_gt.references.catalog_cache import CatalogCache
+from guardrails_gt.references.index_cache import IndexCache
 from guardrails_gt.references.matching.index import Index
 from guardrails_gt.references.matching.matcher import Found, Matcher
+from guardrails_gt.references.matching.related import related_references
+from guardrails_gt.text.language import ENGLISH, conversation_languages, has_other_language
 from guardrails_gt.types import Reference, Turn
 
 
 class Lookup:
-    """Keeps a search index of the store's approved references, and answers from it."""
+    """Answers from an index of the store's approved references.
+
+    A second index, by the multilingual model, is built once a question or a reference needs it.
+    """
 
     def __init__(self, database: Database, failures: FailureSignal) -> None:
         self._database = database
         self._cache = CatalogCache(database, failures)
-        self._indexed: tuple[Catalog | None, Index] = None, Index()
-        self._writes = self._writes_indexed = 0
-        self._reset_threads()
-        call_in_child(self._reset_threads)
+        self._start_indexes(Index(), Index(multilingual=True))
 
-    def _reset_threads(self) -> None:
-        self._indexing = threading.Lock()
-        self._update: Future[None] | None = None
+    def _start_indexes(self, english: Index, multilingual: Index) -> None:
+        self._english = IndexCache(self._database, self._cache.catalog, english)
+        self._multilingual = IndexCache(self._database, self._cache.catalog, multilingual)
 
     def mark_changed(self) -> None:
         """Make the next search wait for what this process has just written."""
         self._cache.mark_changed()
-        self._writes += 1
+        self._english.mark_changed()
+        self._multilingual.mark_changed()
 
     def warm(self) -> None:
         """Load the model, and bring the index up to date."""
-        embedder.warm()
-        with self._indexing:
-            writes, catalog = self._writes, self._cache.catalog()
-            indexed, index = self._indexed
-            if catalog is not indexed:
-                kept = {
-                    e.reference.id: e
-                    for e in index.entries.values()
-                    if _is_in(e.reference, catalog)
-                }
-                new = [each for id, each in catalog.approved.items() if id not in kept]
-                entries = [*kept.values(), *load_entries(new, self._database)]
-                self._indexed = catalog, Index(sorted(entries, key=lambda e: e.reference.id))
-            self._writes_indexed = writes
+        self._english.warm()
+
+    def warm_other_languages(self) -> None:
+        self._multilingual.warm()
+
+    @property
+    def languages(self) -> set[str]:
+        """These are the languages of the references that were last indexed."""
+        return self._english.last.languages
 
     def pinned(self, id: str, scope: str | None) -> Reference:
         """Return the version in force of a reference that the caller named. It needs no model."""
@@ -68,29 +60,37 @@ class Lookup:
 
     def nearest(self, question: str, scope: str | None, k: int) -> list[tuple[Reference, float]]:
         """Return the `k` best references with their similarities, however poorly they fit."""
-        return Matcher(self._index(), scope).nearest(question, k)
+        return Matcher(self._index_for(question, ""), scope).nearest(question, k)
 
     def match(
         self, question: str, response: str, scope: str | None, history: Sequence[Turn]
     ) -> Found | None:
         """Return the references that fit the question, or `None` if nothing fits."""
-        return Matcher(self._index(), scope).match(question, response, history)
+        index = self._index_for(question, response)
+        found = Matcher(index, scope).match(question, response, history)
+        sure = found is not None and found.match.confident
+        if sure or index.multilingual or not has_other_language(index.languages):
+            return found
+        # Only a reference in another language may answer this English question.
+        other = Matcher(self._multilingual.index(), scope).match(question, response, history)
+        return other if other and (other.match.confident or not found) else found
 
-    def _index(self) -> Index:
-        """Return the index, after waiting for this process's own changes.
+    def related(
+        self,
+        statements: Sequence[str],
+        *,
+        question: str,
+        response: str,
+        scope: str | None,
+        matched: Sequence[Reference],
+    ) -> list[Reference]:
+        """Return the references, other than the `matched` ones, that speak of these statements."""
+        index = self._index_for(question, response)
+        return related_references(index, scope, question, statements, matched)
 
-        Another process's change may be a large import, so searches go on with the last index while
-        that is embedded.
-        """
-        if self._indexed[0] is None or self._writes != self._writes_indexed:
-            self.warm()
-        elif self._indexed[0] is not self._cache.catalog():
-            if self._update is None or self._update.done():
-                self._update = start_thread(self.warm)
-            wait([self._update], WAIT_SECONDS)
-        return self._indexed[1]
-
-
-def _is_in(reference: Reference, catalog: Catalog) -> bool:
-    current = catalog.approved.get(reference.id)
-    return current is reference or current == reference
+    def _index_for(self, question: str, response: str) -> Index:
+        if not has_other_language(conversation_languages(question, response)):
+            english = self._english.index()
+            if ENGLISH in english.languages or not has_other_language(english.languages):
+                return english
+        return self._multilingual.index()

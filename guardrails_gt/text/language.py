@@ -8,10 +8,12 @@ import math
 import re
 import threading
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from statistics import median
 from typing import TYPE_CHECKING
 
+from guardrails_gt.errors import UsageError
 from guardrails_gt.text.segments import split_sentences
 
 if TYPE_CHECKING:
@@ -54,6 +56,25 @@ _LONGEST_SAMPLE, _LONGEST_REMEMBERED = 600, 5_000
 _loading = threading.Lock()
 
 
+def has_other_language(codes: Iterable[str | None]) -> bool:
+    """Tell whether any of these languages needs the multilingual models."""
+    return not OTHER_LANGUAGES.keys().isdisjoint(codes)
+
+
+def read_codes(languages: Iterable[str]) -> set[str]:
+    """Return the codes of the languages that a user named, as "de", "pt-BR" or "German"."""
+    by_name = {name.lower(): code for code, name in {ENGLISH: "English", **OTHER_LANGUAGES}.items()}
+    codes = set()
+    for given in [languages] if isinstance(languages, str) else languages:
+        name = re.split("[-_]", str(given).strip().lower())[0]
+        if (code := by_name.get(name, name)) not in by_name.values():
+            raise UsageError(
+                f"The local models don't read {given!r}. They read {', '.join(by_name.values())}."
+            )
+        codes.add(code)
+    return codes
+
+
 def reads_as_english(text: str) -> bool:
     """Return False if a sentence is in another language. Figures and names count as English."""
     return languages_of(text).keys() <= {ENGLISH}
@@ -63,6 +84,11 @@ def main_language(text: str, question: str = "") -> str | None:
     """Return the code of the language that most of the text is in, or None if it shows none."""
     found = languages_of(text, question)
     return max(found, key=found.__getitem__, default=None)
+
+
+def conversation_languages(question: str, response: str) -> set[str]:
+    """Return the languages of the response, and that of the question if it shows one."""
+    return {*languages_of(response, question), *filter(None, [language_of(question)])}
 
 
 def customers_language(question: str, response: str) -> str | None:
@@ -110,7 +136,7 @@ def _is_a_phrase(sentence: str) -> bool:
 
 
 def language_of(sentence: str) -> str | None:
-    """Return the code of the language that a plain text begins in, or None if it shows too little."""
+    """Return the code of the language that a text begins in, or None if it shows too little."""
     return _language_of(sentence[:_LONGEST_SAMPLE])
 
 

@@ -12,7 +12,7 @@ from guardrails_gt.errors import UsageError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.judges.local.model import Model
 from guardrails_gt.judges.local.model_queue import ModelQueue
-from guardrails_gt.judges.local.reader import SENTENCES_BEFORE, NotEnglish, Reader
+from guardrails_gt.judges.local.reader import SENTENCES_BEFORE, NotEnglish, Reader, require_readable
 from guardrails_gt.judges.local.shortlist import Shortlist
 from guardrails_gt.judges.local.sources import Sources, read_source
 from guardrails_gt.judges.local.tokens import Sentence, keys_of
@@ -20,6 +20,7 @@ from guardrails_gt.judges.local.verdicts import Finding
 from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SMALL
 from guardrails_gt.scoring.evidence import CONTEXT, authority_of
 from guardrails_gt.text.figures import Figure
+from guardrails_gt.text.language import languages_of
 from guardrails_gt.text.new_figures import new_figures
 from guardrails_gt.text.plain import locate, same_words
 from guardrails_gt.text.segments import Segment, split_segments, split_sentences
@@ -57,6 +58,9 @@ class LocalJudge(Judge):
     def _warm_other_languages(self) -> None:
         shared(Model, MULTILINGUAL, self._threads)
         embedder.warm(multilingual=True)
+
+    def _require_readable(self, question: str, response: str) -> None:
+        require_readable(languages_of(response, question), "response")
 
     def judge(self, case: Case) -> Judgement:
         return self._judge(case, threading.Event())

@@ -32,6 +32,17 @@ class NotEnglish(Exception):
     """Says that a case has text which only the multilingual model reads."""
 
 
+def require_readable(languages: Collection[str], name: str) -> None:
+    """Raise `JudgeError` if no local model reads one of these languages."""
+    if unread := sorted(set(languages) - {ENGLISH, *OTHER_LANGUAGES}):
+        guess = "" if unread[0] == UNKNOWN else f" (it looks like {unread[0]!r})"
+        raise JudgeError(
+            f"The {name} is in a language that the local judge can't read{guess}. "
+            "Use an LLM judge, or CascadeJudge(LocalJudge(), an LLM judge).",
+            kind="language",
+        )
+
+
 class Reader:
     """Runs the model for one case. It stops at the case's deadline, or once `cancelled` is set."""
 
@@ -46,13 +57,7 @@ class Reader:
         self._require_readable(OTHER_LANGUAGES.keys() & {language_of(case.question or "")}, "")
 
     def _require_readable(self, languages: Collection[str], name: str) -> None:
-        if unread := sorted(set(languages) - {ENGLISH, *OTHER_LANGUAGES}):
-            guess = "" if unread[0] == UNKNOWN else f" (it looks like {unread[0]!r})"
-            raise JudgeError(
-                f"The {name} is in a language that the local judge can't read{guess}. "
-                "Use an LLM judge, or CascadeJudge(LocalJudge(), an LLM judge).",
-                kind="language",
-            )
+        require_readable(languages, name)
         if not self._model.size.multilingual and set(languages) - {ENGLISH}:
             raise NotEnglish
 

@@ -101,7 +101,9 @@ class Source:
     @cached_property
     def languages(self) -> list[str]:
         # A tool's result is often data, which is like no language.
-        return [each for each in main_languages(self.text) if (each, self.name) != (UNKNOWN, CONTEXT)]
+        return [
+            each for each in main_languages(self.text) if (each, self.name) != (UNKNOWN, CONTEXT)
+        ]
 
     @cached_property
     def vectors(self) -> Array:

@@ -6,10 +6,15 @@ from typing import NamedTuple
 
 from guardrails_gt.references.matching.entries import IndexEntry, unit
 from guardrails_gt.references.matching.index import SHORTLIST, Index
-from guardrails_gt.references.matching.questions import has_a_topic, is_follow_up, topics_of
-from guardrails_gt.references.matching.signals import Comparison, EmbeddedText, weights
+from guardrails_gt.references.matching.questions import (
+    has_a_topic,
+    is_follow_up,
+    is_very_short,
+    topics_of,
+)
+from guardrails_gt.references.matching.signals import Comparison, EmbeddedText
 from guardrails_gt.references.validation import question_key
-from guardrails_gt.text.language import reads_as_english
+from guardrails_gt.text.language import language_of, reads_as_english
 from guardrails_gt.types import Match, Reference, Turn
 
 _TURNS_BACK = 3
@@ -19,6 +24,8 @@ _FOLLOW_UP_BONUS = 7.0
 _RESPONSE_NEAR, _RESPONSE_SAME = 0.55, 0.75
 # At these log-odds hardly any question is one that its nearest reference doesn't cover.
 _BEYOND_DOUBT = 2.5
+# References in two languages that are this near give the same answer.
+_TRANSLATION = 0.8
 
 
 class Found(NamedTuple):
@@ -42,11 +49,11 @@ class Candidate:
 
     @property
     def confident(self) -> bool:
-        return bool(self.fit >= weights()["confident"][self.comparison.kind])
+        return bool(self.fit >= self.comparison.weights["confident"][self.comparison.kind])
 
     @property
     def plausible(self) -> bool:
-        question_near = self.comparison.similarity(self.at) >= weights()["plausible"]
+        question_near = self.comparison.similarity(self.at) >= self.comparison.weights["plausible"]
         response_near = self.comparison.response_similarity(self.at) >= _RESPONSE_NEAR
         return self.confident or question_near or response_near
 
@@ -58,11 +65,14 @@ class Matcher:
         self._index = index
         self._scope = scope
 
+    def embedded(self, text: str, *, in_pieces: bool = True) -> EmbeddedText:
+        return EmbeddedText.of(text, self._index.multilingual, in_pieces=in_pieces)
+
     def match(self, question: str, response: str, history: Sequence[Turn]) -> Found | None:
         """Return the references for each topic of the question, or `None` if nothing fits."""
-        embedded = EmbeddedText.of(response, in_pieces=False) if response.strip() else None
+        embedded = self.embedded(response, in_pieces=False) if response.strip() else None
         best = self._in_conversation(question, embedded, history, _TURNS_BACK)
-        if not (best and best.confident) and embedded and not _can_be_matched(question):
+        if not (best and best.confident) and embedded and not self._can_be_matched(question):
             by_response = self._by_response(response)
             best = by_response if by_response and by_response.plausible else best
         if best is None:
@@ -83,7 +93,7 @@ class Matcher:
 
     def nearest(self, question: str, count: int) -> list[tuple[Reference, float]]:
         """Return the best references with their similarities, however poorly they fit."""
-        comparison = self.compare(EmbeddedText.of(question), None, max(count, SHORTLIST))
+        comparison = self.compare(self.embedded(question), None, max(count, SHORTLIST))
         if comparison is None:
             return []
         order = map(int, (-comparison.scores()).argsort(kind="stable")[:count])
@@ -94,21 +104,22 @@ class Matcher:
     ) -> Comparison | None:
         """Compare the question with its shortlist. Returns `None` if the shortlist is empty."""
         query = unit(question.vectors.sum(0)) + (response.vectors[0] * 0.7 if response else 0)
-        entries = self._index.shortlist(query, self._scope, count)
+        words = question.words | response.words if response else question.words
+        entries = self._index.shortlist(query, words, self._scope, count)
         return Comparison(entries, question, response) if entries else None
 
     def best(self, question: str, response: EmbeddedText | None) -> Candidate | None:
         """Return the best reference for this question, without regard to earlier turns."""
         if not any(map(str.isalnum, question)):
             return None
-        comparison = self.compare(EmbeddedText.of(question), response)
+        comparison = self.compare(self.embedded(question), response)
         if comparison is None:
             return None
         key = question_key(question)
         for at, entry in enumerate(comparison.entries):
             if key in map(question_key, entry.reference.questions):
                 return Candidate(comparison, at, float("inf"))
-        at = comparison.best()
+        at = _in_own_language(comparison, comparison.best())
         fit = (
             max(comparison.fit(at), _BEYOND_DOUBT)
             if comparison.rephrases(at)
@@ -120,6 +131,11 @@ class Matcher:
             fit = alone if alone >= _BEYOND_DOUBT else fit
         return Candidate(comparison, at, fit)
 
+    def _can_be_matched(self, question: str) -> bool:
+        if self._index.multilingual:
+            return has_a_topic(question) and not is_very_short(question)
+        return has_a_topic(question) and reads_as_english(question)
+
     def _several_topics(self, question: str) -> list[str]:
         topics = topics_of(question)
         # "How much is Pro? Does it include backups?" has one topic.
@@ -128,10 +144,10 @@ class Matcher:
 
     def _by_response(self, response: str) -> Candidate | None:
         """Search by the response alone. It is confident only if it nearly repeats an answer."""
-        found = self.best(response, EmbeddedText.of(response, in_pieces=False))
+        found = self.best(response, self.embedded(response, in_pieces=False))
         if found is None or found.comparison.response_similarity(found.at) >= _RESPONSE_SAME:
             return found
-        below = weights()["confident"]["both"] - 1e-6
+        below = found.comparison.weights["confident"]["both"] - 1e-6
         return Candidate(found.comparison, found.at, min(found.fit - 2, below))
 
     def _in_conversation(
@@ -143,10 +159,11 @@ class Matcher:
         if alone is None or not asked or not turns_back or alone.fit == float("inf"):
             return alone
         follows = is_follow_up(question) or not has_a_topic(question)
+        follows |= self._index.multilingual and is_very_short(question)
         if alone.confident and not follows and not _is_ambiguous(alone):
             return alone
         last, *answers = history[asked[-1] :]
-        answer = EmbeddedText.of(answers[-1].content, in_pieces=False) if answers else None
+        answer = self.embedded(answers[-1].content, in_pieces=False) if answers else None
         earlier = self._in_conversation(last.content, answer, history[: asked[-1]], turns_back - 1)
         if earlier is None or not earlier.plausible:
             return alone
@@ -155,7 +172,7 @@ class Matcher:
     def _follow_up(self, alone: Candidate, earlier: Candidate, follows: bool) -> Candidate:
         """Choose again, with a bonus for the earlier turn's reference and those like it."""
         question, response = alone.comparison.question, alone.comparison.response
-        both = EmbeddedText.of(f"{earlier.entry.reference.questions[0]} {question.text}")
+        both = self.embedded(f"{earlier.entry.reference.questions[0]} {question.text}")
         joined = self.compare(both, response)
         if joined is None:
             return alone
@@ -180,8 +197,14 @@ class Matcher:
         return Candidate(own, at, fit)
 
 
-def _can_be_matched(question: str) -> bool:
-    return has_a_topic(question) and reads_as_english(question)
+def _in_own_language(comparison: Comparison, at: int) -> int:
+    """Return the best reference, or its counterpart in the language of the question."""
+    entries, language = comparison.entries, language_of(comparison.question.text)
+    if language is None or entries[at].language in (language, None):
+        return at
+    alike = comparison.similarities_to(entries[at]) >= _TRANSLATION
+    own = [n for n, entry in enumerate(entries) if alike[n] and entry.language == language]
+    return max(own, key=lambda n: float(comparison.scores()[n]), default=at)
 
 
 def _refers_back(topic: str) -> bool:

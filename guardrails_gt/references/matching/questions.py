@@ -7,6 +7,8 @@ from guardrails_gt.text.segments import split_sentences
 from guardrails_gt.text.words import content_words
 
 _MOST_TOPICS = 6
+# A byte says about as much in every script.
+_VERY_SHORT_BYTES = 21
 _ASKS = (
     r"(?:what|how|when|where|why|who|which|can|could|do|does|did|is|are|will|would|should|may)\b"
 )
@@ -14,7 +16,8 @@ _NEXT_TOPIC = re.compile(
     rf"(?:[,;]? (?:and also|and|also|plus),? |; )(?={_ASKS})|, (?:and )?also,? ", re.IGNORECASE
 )
 _IS_A_QUESTION = re.compile(
-    rf"\?\W*$|^(?:(?:and|also|plus),? )?(?:{_ASKS}|(?:please )?(?:tell me|explain))", re.IGNORECASE
+    rf"[?？]\W*$|^(?:(?:and|also|plus),? )?(?:{_ASKS}|(?:please )?(?:tell me|explain))",
+    re.IGNORECASE,
 )
 _FOLLOW_UP = re.compile(
     r"^\W*(?:(?:ok|okay|thanks|great|hm+),? )?"
@@ -50,6 +53,11 @@ def topics_of(question: str) -> list[str]:
 def has_a_topic(question: str) -> bool:
     """Return whether the question names a topic. "Are you sure?" and "How much is it?" don't."""
     return not _NO_TOPIC.issuperset(words_of(question))
+
+
+def is_very_short(question: str) -> bool:
+    """Return whether a question in any language is too short to stand alone, like "Und Pro?"."""
+    return len(question.encode(errors="replace")) <= _VERY_SHORT_BYTES
 
 
 def is_follow_up(question: str) -> bool:

@@ -1,17 +1,28 @@
 """Scores how well each shortlisted reference fits. `training.matcher` fits the weights."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from guardrails_gt._models import embedder
-from guardrails_gt.references.matching.entries import IndexEntry, Vectors, pieces_of, unit, words_of
+from guardrails_gt.references.matching.entries import (
+    IndexEntry,
+    Vectors,
+    letters_of,
+    pieces_of,
+    unit,
+    words_of,
+)
+from guardrails_gt.references.matching.index import SHORTLIST
+from guardrails_gt.references.matching.word_index import bm25
+from guardrails_gt.text.language import language_of
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 _MOST_PIECES = 8
@@ -30,11 +41,16 @@ class EmbeddedText:
     words: frozenset[str]
 
     @classmethod
-    def of(cls, text: str, *, in_pieces: bool = True) -> "EmbeddedText":
+    def of(cls, text: str, multilingual: bool, *, in_pieces: bool = True) -> "EmbeddedText":
         if len(text) > _MOST_CHARACTERS:
             text = f"{text[: _MOST_CHARACTERS // 2]} {text[-_MOST_CHARACTERS // 2 :]}"
         pieces = pieces_of(text, _MOST_PIECES) if in_pieces else []
-        return cls(text, embedder.embed([text, *pieces]), words_of(text))
+        vectors = embedder.embed([text, *pieces], multilingual=multilingual)
+        return cls(text, vectors, words_of(text, multilingual))
+
+    @cached_property
+    def letters(self) -> frozenset[str]:
+        return letters_of(self.text)
 
 
 class Comparison:
@@ -50,7 +66,13 @@ class Comparison:
         self.entries = entries
         self.question = question
         self.response = response
-        self._word_counts = Counter(word for entry in entries for word in entry.words)
+        self.weights = weights()["multilingual" if entries[0].multilingual else "english"]
+        said = question.words | (response.words if response else frozenset())
+        self._word_counts = Counter(word for entry in entries for word in said & entry.words)
+        self._letter_counts = Counter(
+            run for e in entries for run in question.letters & e.asked_letters
+        )
+        self._mean_length = max(sum(e.word_counts.total() for e in entries) / len(entries), 1)
         self._summaries = np.array([entry.summary for entry in entries], np.float32)
         rows = [entry.rows() for entry in entries]
         self.by_question = np.array(
@@ -68,7 +90,7 @@ class Comparison:
         return "both" if self.response else "question"
 
     def scores(self) -> Vectors:
-        return np.asarray(self.by_both @ weights()["rank"][self.kind], np.float32)
+        return np.asarray(self.by_both @ self.weights["rank"][self.kind], np.float32)
 
     def best(self, bonus: Vectors | float = 0) -> int:
         """Return the position of the best reference, with `bonus` added to the scores.
@@ -77,7 +99,7 @@ class Comparison:
         tells apart, because plan A's price, given for plan B, is drift.
         """
         best = int((self.scores() + bonus).argmax())
-        alone = self.by_question @ weights()["rank"]["question"] + bonus
+        alone = self.by_question @ self.weights["rank"]["question"] + bonus
         rivals = [at for at in self.look_alikes(best) if self.question_names(at, not_in=best)]
         return max([best, *rivals], key=lambda at: alone[at])
 
@@ -95,7 +117,7 @@ class Comparison:
 
     def similarity(self, at: int) -> float:
         """Return the cosine of the question and the nearest text of a reference."""
-        return min(float(self.by_question[at, :5].max()), 1.0)
+        return min(float(self.by_question[at, :3].max()), 1.0)
 
     def rephrases(self, at: int) -> bool:
         """Return whether the question is one of the reference's own, give or take a word."""
@@ -108,17 +130,21 @@ class Comparison:
         return float(self.by_both[at, first : first + 2].max()) if self.response else 0.0
 
     def fit_signals(self, at: int) -> Vectors:
-        """Return the reference's signals, its lead over other topics, and the texts' lengths."""
+        """Return the reference's signals, its lead over other topics, and the texts' sizes."""
         scores, alike = self.scores(), self.look_alikes(at)
         rest = [s for other, s in enumerate(scores) if other != at and other not in alike]
         lead = min(scores[at] - max(rest, default=-np.inf), 6)
         texts = [self.question, *([self.response] if self.response else [])]
         sizes = [np.log1p(min(len(text.words), 20)) for text in texts]
-        return np.array([*self.by_both[at], lead, *sizes], np.float32)
+        entry = self.entries[at]
+        phrasings = np.log(min(len(entry.reference.questions), 20))
+        # A reference in another language shares few words, however well it fits.
+        translated = entry.multilingual and language_of(self.question.text) != entry.language
+        return np.array([*self.by_both[at], lead, *sizes, phrasings, translated], np.float32)
 
     def fit(self, at: int) -> float:
         """Return the log-odds that this reference is the one that answers the question."""
-        *slopes, intercept = weights()["fit"][self.kind]
+        *slopes, intercept = self.weights["fit"][self.kind]
         return float(self.fit_signals(at) @ slopes + intercept)
 
     def _question_signals(
@@ -126,13 +152,21 @@ class Comparison:
     ) -> list[float]:
         whole, words = self.question.vectors[0], self.question.words
         to_answer = answered @ whole
-        to_question = max((asked @ whole).max(), unit(asked.sum(0)) @ whole)
+        to_centre = unit(asked.sum(0)) @ whole
+        to_question = max((asked @ whole).max(), to_centre)
+        # The more phrasings a reference has, the less its answer adds to what they say.
+        share = len(asked) ** -0.5
+        letters = self.question.letters & entry.asked_letters
+        rare_letters = math.fsum(1 / self._letter_counts[run] for run in letters)
         return [
             to_question,
             max(to_question, to_answer.max()),
-            to_answer[0],
-            to_answer.max(),
             (self.question.vectors @ entry.summary.astype(np.float32)).max(),
+            to_centre,
+            share * to_answer[0] + (1 - share) * to_centre,
+            share * to_answer.max() + (1 - share) * to_centre,
+            rare_letters / (len(self.question.letters) + 5),
+            self._bm25(words, entry),
             np.log1p(self._rarity(words & entry.asked_words)),
             np.log1p(self._rarity(words & entry.words)),
             self._rarity(words & entry.words) / (self._rarity(words) + 0.5),
@@ -149,13 +183,23 @@ class Comparison:
             to_answer[0],
             to_answer.max(),
             (asked @ response.vectors[0]).max(),
+            self._bm25(added, entry),
             np.log1p(held),
             held / (self._rarity(added) + 0.5),
             -np.log1p(len(added - entry.words)),
         ]
 
-    def _rarity(self, words: frozenset[str]) -> float:
-        return sum(1 / max(self._word_counts[word], 1) for word in sorted(words))
+    def _rarity(self, words: Set[str]) -> float:
+        return math.fsum(1 / max(self._word_counts[word], 1) for word in words)
+
+    def _bm25(self, words: frozenset[str], entry: IndexEntry) -> float:
+        counts = entry.word_counts
+        length = counts.total() / self._mean_length
+        scores = (
+            bm25(counts[word], length, self._word_counts[word], max(len(self.entries), SHORTLIST))
+            for word in words & entry.words
+        )
+        return math.log1p(math.fsum(scores))
 
 
 @cache

@@ -31,7 +31,8 @@ LANGUAGES = {
         """ein(?:e[mnrs]?)? zwei(?:er)? drei(?:er)? vier fünf sechs sieben acht neun zehn elf zwölf
         dreizehn vierzehn fünfzehn sechzehn siebzehn achtzehn neunzehn zwanzig drei(?:ß|ss)ig
         vierzig fünfzig sechzig siebzig achtzig neunzig hundert tausend""",
-        """(?:werk|arbeits|bankarbeits)tag(?:e[ns]?|s)? (?:kalender)?tag(?:e[ns]?)|(?-i:Tag)|tägig\\w*
+        """(?:werk|arbeits|bankarbeits)tag(?:e[ns]?|s)?
+        (?:kalender)?tag(?:e[ns]?)|(?-i:Tag)|tägig\\w*
         wochen?|wöchig\\w* monat(?:e[ns]?|s|ig\\w*)? jahr(?:e[ns]?)?|jährig\\w* stunden?|std
         minuten? sekunden? prozent euro dollar""",
         """januar|jänner februar märz april mai juni juli august september oktober november
@@ -94,7 +95,8 @@ LANGUAGES = {
     ),
     "pl": Words(
         """jed(?:en|n\\w+) dw(?:a|ie|óch|oma|u) trz(?:y|ech|ema) czter(?:y|ech|ema) pię(?:ć|ciu)
-        sześ(?:ć|ciu) sied(?:em|miu) osiem|ośmiu dziewię(?:ć|ciu) dziesię(?:ć|ciu) jedena(?:ście|stu)
+        sześ(?:ć|ciu) sied(?:em|miu) osiem|ośmiu dziewię(?:ć|ciu) dziesię(?:ć|ciu)
+        jedena(?:ście|stu)
         dwanaście|dwunastu trzyna(?:ście|stu) czterna(?:ście|stu) piętna(?:ście|stu)
         szesna(?:ście|stu) siedemna(?:ście|stu) osiemna(?:ście|stu) dziewiętna(?:ście|stu)
         dwadzieścia|dwudziestu trzydzie(?:ści|stu) czterdzie(?:ści|stu) pięćdziesi(?:ąt|ęciu)
@@ -114,7 +116,8 @@ LANGUAGES = {
         четырнадцат[ьи] пятнадцат[ьи] шестнадцат[ьи] семнадцат[ьи] восемнадцат[ьи]
         девятнадцат[ьи] двадцат[ьи] тридцат[ьи] сорока? пятьдесят|пятидесяти шестьдесят|шестидесяти
         семьдесят|семидесяти восемьдесят|восьмидесяти девяност[оа] ст[оа] тысяч\\w*""",
-        """рабоч\\w+_(?:день|дн\\w+) календарн\\w+_(?:день|дн\\w+)/день|дн(?:я|ей|ям|ях|евн\\w+)|сут(?:ок|ки)
+        """рабоч\\w+_(?:день|дн\\w+)
+        календарн\\w+_(?:день|дн\\w+)/день|дн(?:я|ей|ям|ях|евн\\w+)|сут(?:ок|ки)
         недел\\w+ месяц\\w* год[ау]?|лет час(?:а|ов|ам|ах)? минут\\w?|мин секунд\\w?
         процент\\w* евро доллар\\w*""",
         "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
