@@ -17,6 +17,7 @@ from guardrails_gt._pipeline.second_look import (
     decided_again,
     further_case,
     is_open,
+    second_verdicts,
     statements_of,
     surely_contradicts_a_reference,
 )
@@ -75,11 +76,15 @@ class Findings:
         sure = self.match is not None and self.match.confident
         undecided = [claim for claim in claims if is_open(claim, confident_match=sure)]
         if self._search and (further := further_case(self._case, undecided, self._search)):
-            self._take = lambda again: self._scored(
-                decided_again(claims, again, undecided), further
-            )
+            self._take = partial(self._take_further, further, claims, undecided)
             return further
         return self._scored(claims, self._case)
+
+    def _take_further(
+        self, read: Case, first: Sequence[Claim], undecided: Sequence[Claim], again: Sequence[Claim]
+    ) -> Case | None:
+        verdicts = second_verdicts(self._case, first, again)
+        return self._scored(decided_again(first, verdicts, undecided), read)
 
     def _scored(self, claims: tuple[Claim, ...], read: Case) -> Case | None:
         cited = {claim.source for claim in claims}

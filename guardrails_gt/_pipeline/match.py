@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from guardrails_gt._pipeline.request import Request, SelectedReferences
-from guardrails_gt._pipeline.second_look import Search, surely_contradicts_a_reference
+from guardrails_gt._pipeline.second_look import (
+    Search,
+    rests_on_references,
+    surely_contradicts_a_reference,
+)
 from guardrails_gt.errors import StoreError, UsageError
 from guardrails_gt.references.store import ReferenceStore, backend_of
 from guardrails_gt.types import Claim, Match, Reference
@@ -51,11 +55,13 @@ def final_match(selected: SelectedReferences, claims: Sequence[Claim]) -> Match 
     """Decide whether the match is confident, now that the claims are judged.
 
     A reference that is silent on every claim may be only the nearest one, and not the right one.
-    One that a claim surely contradicts applies to the response, though it may not answer the
-    question. Everything after the check reads this decision from `Result.match`.
+    References that a claim surely contradicts, or that support most claims, apply to the response,
+    though they may not answer the question. Everything after the check reads this decision from
+    `Result.match`.
     """
     weak = selected.match is not None and not selected.match.confident
-    if selected.match and weak and any(map(surely_contradicts_a_reference, claims)):
+    covered = not all(claim.adheres for claim in claims) and rests_on_references(claims)
+    if selected.match and weak and (covered or any(map(surely_contradicts_a_reference, claims))):
         return selected.match.model_copy(update={"confident": True, "complete": False})
     silent = claims and all(claim.verdict == "unsupported" for claim in claims)
     if selected.match and silent and not selected.question_fits:

@@ -149,10 +149,10 @@ class Sources:
     ) -> "Sources":
         sources = []
         for reference in references:
-            needs_question = reference.questions and _NEEDS_ITS_QUESTION.match(
-                reference.answer[:200]
-            )
-            question = reference.questions[0][:200] if needs_question else ""
+            # A section's headings are its question, and may say what it applies to.
+            is_section = "headings" in reference.metadata
+            needs_question = is_section or _NEEDS_ITS_QUESTION.match(reference.answer[:200])
+            question = "".join(reference.questions[:1])[:200] if needs_question else ""
             sources.append(read_source(vocabulary, reference.id, reference.answer, question))
         return cls([*sources, *(read_source(vocabulary, CONTEXT, text) for text in context)])
 

@@ -15,9 +15,9 @@ _MOST_STATEMENTS, _MOST_REFERENCES, _MOST_CHARACTERS = 12, 3, 600
 _WORDS_WEIGHT, _QUESTION_WEIGHT = 0.6, 0.3
 # Each reference that is found costs a reading by the judge, so it must rate at least this well.
 # More is asked where the question matched nothing, since most such responses are on other topics.
-_NEAR, _NEAR_WITHOUT_A_MATCH = 0.7, 0.85
+_NEAR, _NEAR_WITHOUT_A_MATCH = 0.6, 0.85
 # It must also rate nearly as well as the references that the judge has read.
-_MARGIN = 0.05
+_MARGIN = 0.1
 
 
 def related_references(
@@ -40,8 +40,10 @@ def related_references(
             [_NEAR if matched else _NEAR_WITHOUT_A_MATCH, *(ratings[e] - _MARGIN for e in read)]
         )
         others = (entry for entry in near if entry not in read and ratings[entry] >= least)
-        if best := max(others, key=ratings.__getitem__, default=None):
-            found[best] = found.get(best, 0) + ratings[best]
+        best = sorted(others, key=ratings.__getitem__, reverse=True)[:2]
+        for rank, entry in enumerate(best):
+            if ratings[entry] >= ratings[best[0]] - _MARGIN:
+                found[entry] = found.get(entry, 0) + ratings[entry] / (1 + 2 * rank)
     ranked = sorted(found, key=found.__getitem__, reverse=True)
     return [entry.reference for entry in ranked[:_MOST_REFERENCES]]
 
