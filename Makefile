@@ -10,7 +10,7 @@ demo: $(VENV)/base
 
 test: $(VENV)/dev
 	$(VENV)/bin/guardrails-gt warm
-	$(VENV)/bin/guardrails-gt warm --fast
+	$(VENV)/bin/guardrails-gt warm --fast --language de
 	$(PYTHON) -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/dev
@@ -69,10 +69,10 @@ test-deploy: $(VENV)/dev
 
 # PUBLIC is the folder of public data; training/README.md says what it holds.
 train: $(VENV)/train
-	for model in large small; do for step in rebuild calibrate; do \
+	for model in large small multilingual; do for step in rebuild calibrate; do \
 		$(PYTHON) -m training.$$step $$model $(if $(PUBLIC),--public $(PUBLIC)) || exit; \
 	done; done
-	$(PYTHON) -m training.matcher
+	$(PYTHON) -m training.matcher $(if $(PUBLIC),--public $(PUBLIC))
 
 $(PYTHON):
 	$(SYSTEM_PYTHON) -m venv $(VENV)

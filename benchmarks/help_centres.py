@@ -19,24 +19,19 @@ from benchmarks.common import ROOT, Row, read_rows, share, show_rates
 # It uses only what every release has, so that an earlier one can run it.
 _WORKER = """
 import json, logging, sys, time
-from guardrails_gt import Guard, LocalJudge, ReferenceStore, ResponseBlocked
+from guardrails_gt import Guard, LocalJudge, ReferenceStore
 logging.disable()
-options, path, searches = json.loads(sys.argv[1])
+options, path = json.loads(sys.argv[1])
 guard = Guard(ReferenceStore.from_file(path), judge=LocalJudge(**options), timeout=120)
 guard.warm()
-answer = guard(lambda question, reply: reply)
 print(flush=True)
 for row in map(json.loads, sys.stdin):
     started = time.perf_counter()
     given = {"question": row["question"], "reference_id": row["reference_ids"]}
     result = guard.check(row["response"], **given)
-    seconds, blocked = time.perf_counter() - started, False
-    try:
-        searches and answer(row["question"], row["response"])
-    except ResponseBlocked:
-        blocked = True
+    seconds = time.perf_counter() - started
     claims = [(claim.adheres, claim.confidence) for claim in result.claims]
-    found = {"status": result.status, "claims": claims, "seconds": seconds, "blocked": blocked}
+    found = {"status": result.status, "claims": claims, "seconds": seconds}
     print(json.dumps(found), flush=True)
 """
 
@@ -45,7 +40,7 @@ def measure(path: Path, judges: dict[str, tuple[Path, Row]]) -> Iterator[Row]:
     references = path.resolve().with_name(path.name.replace(".cases.", ".references."))
     workers = {
         name: subprocess.Popen(
-            [sys.executable, "-c", _WORKER, json.dumps([options, str(references), root == ROOT])],
+            [sys.executable, "-c", _WORKER, json.dumps([options, str(references)])],
             cwd=root,
             env=os.environ | {"PYTHONPATH": str(root)},
             stdin=subprocess.PIPE,
@@ -67,12 +62,8 @@ def measure(path: Path, judges: dict[str, tuple[Path, Row]]) -> Iterator[Row]:
         worker.communicate()
 
 
-def show(rows: list[Row], *, searched: bool) -> None:
+def show(rows: list[Row]) -> None:
     show_rates(rows)
-    if searched:
-        print("through the store:")
-        statuses = {True: "drifted", False: "adherent"}
-        show_rates([{"label": r["label"], "status": statuses[r["blocked"]]} for r in rows])
     times = np.array([row["seconds"] * 1000 for row in rows])
     new = np.array([row["new"] for row in rows])
     print(f"median {np.median(times):.0f} ms, 95th percentile {np.quantile(times, 0.95):.0f} ms")
@@ -89,7 +80,7 @@ def main() -> None:
     rows = [row for path in options.files for row in measure(path, judges)]
     for name in judges:
         print(f"== {name}")
-        show([row for row in rows if row["judge"] == name], searched=name != "earlier")
+        show([row for row in rows if row["judge"] == name])
 
 
 if __name__ == "__main__":

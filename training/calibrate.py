@@ -13,7 +13,7 @@ from scipy.special import logit
 from guardrails_gt.judges.local.model import Model
 from guardrails_gt.judges.local.reader import Reader
 from guardrails_gt.judges.local.sources import Sources
-from guardrails_gt.judges.local.weights import LARGE, SMALL
+from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SIZES, SMALL
 from guardrails_gt.text.segments import split_segments
 from guardrails_gt.types import Case, Reference
 from training.examples import SUPPORT
@@ -24,7 +24,7 @@ from training.public import read_rows
 _LEVELS = {"medium": 0.75, "high": 0.9, "certain": 0.98}
 # A response fails only where drift is this likely, since false alarms get a guard switched off.
 # The small model raises more of them, and so must be surer.
-_FAILS_FROM = {LARGE: 0.55, SMALL: 0.65}
+_FAILS_FROM = {LARGE: 0.55, SMALL: 0.65, MULTILINGUAL: 0.55}
 
 
 def held_out_cases(public_data: Path | None) -> Iterator[tuple[Case, bool]]:
@@ -44,6 +44,14 @@ def held_out_cases(public_data: Path | None) -> Iterator[tuple[Case, bool]]:
     for row, references in rows:
         if row["label"] != "abstained":
             yield Case(row["question"], row["response"], references), row["label"] == "drifted"
+
+
+def in_other_languages() -> Iterator[tuple[Case, bool]]:
+    """Yield each response of calibration_languages, in turn in its right and a wrong version."""
+    for business in read_businesses(Path(__file__).with_name("calibration_languages")):
+        for number, reply in enumerate(each for each in business.replies if each.choices):
+            version = reply.version([number % reply.choices] if number % 2 else [])
+            yield Case(reply.question, version.text, reply.references), bool(version.drifts)
 
 
 def worst_doubt(model: Model, case: Case) -> float:
@@ -78,11 +86,12 @@ def cut_offs(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["large", "small"])
+    parser.add_argument("model", choices=SIZES)
     parser.add_argument("--public", type=Path, help="the folder of public data")
     options = parser.parse_args()
-    model = Model(LARGE if options.model == "large" else SMALL, None)
-    cases, drifted = zip(*held_out_cases(options.public), strict=True)
+    model = Model(SIZES[options.model], None)
+    held_out = in_other_languages() if model.size.multilingual else held_out_cases(options.public)
+    cases, drifted = zip(*held_out, strict=True)
     worst = np.array([worst_doubt(model, case) for case in cases])
     cuts = cut_offs(worst, np.array(drifted), _FAILS_FROM[model.size])
     fails, wrong = worst > cuts["fails"]["low"], np.array(drifted)

@@ -27,7 +27,7 @@ from guardrails_gt._pipeline.request import MAX_TURNS
 from guardrails_gt.errors import ResponseBlocked, UsageError
 from guardrails_gt.guard import pipeline_of
 from guardrails_gt.integrations.openai.inputs import Memory, read_messages
-from guardrails_gt.policy import without_retries
+from guardrails_gt.policy import fallback_for, without_retries
 from guardrails_gt.server.bodies import CallOptions
 from guardrails_gt.server.errors import logger, reading_request
 from guardrails_gt.server.service import raise_if_overloaded, service_of, withholds_unjudged
@@ -118,7 +118,9 @@ async def litellm_guardrail(body: LiteLLMRequest, request: Request) -> LiteLLMAn
     except ResponseBlocked as blocked:
         raise_if_overloaded(blocked.result)
         # LiteLLM shows the reason to its caller.
-        return LiteLLMAnswer(action="BLOCKED", blocked_reason=guard.policy.fallback)
+        return LiteLLMAnswer(
+            action="BLOCKED", blocked_reason=fallback_for(guard.policy, blocked.result)
+        )
     if delivered == texts:
         return LiteLLMAnswer()
     return LiteLLMAnswer(action="GUARDRAIL_INTERVENED", texts=delivered)

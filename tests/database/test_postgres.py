@@ -76,7 +76,9 @@ def test_the_servers_lower_limit_on_waiting_stays(postgres_url):
 
 
 def test_a_search_does_not_wait_for_another_writer(database_url, monkeypatch):
-    monkeypatch.setattr(entries.embedder, "embed", lambda texts: entries.np.ones((len(texts), 384)))
+    monkeypatch.setattr(
+        entries.embedder, "embed", lambda texts, **_: entries.np.ones((len(texts), 384))
+    )
     holder, store = ReferenceStore(database_url), ReferenceStore(database_url)
     reference = store.add("The fee?", "$5.", approved_by="tests")
     with backend_of(holder).database.writing():

@@ -102,10 +102,11 @@ def test_a_passage_is_read_once_and_forgotten_when_others_fill_the_memory(monkey
     assert counts == [1, 1, 2, 3]
 
 
-def test_another_language_is_an_error_unless_it_equals_the_reference():
-    german = "Sie können die Ware innerhalb von 30 Tagen an uns zurückgeben."
-    assert check(german).error.kind == "language"
-    assert check(german, reference=german).passed
+def test_a_language_that_no_model_reads_is_an_error_unless_it_equals_the_reference():
+    finnish = "Voit palauttaa tuotteen meille 30 päivän kuluessa toimituksesta."
+    assert check(finnish).error.kind == "language"
+    assert check("You have 30 days.", reference=finnish).error.kind == "language"
+    assert check(finnish, reference=finnish).passed
 
 
 def test_neither_the_question_nor_an_earlier_turn_is_evidence():

@@ -12,7 +12,7 @@ from guardrails_gt import JudgeError
 from guardrails_gt._models import embedder
 from guardrails_gt._models.builds import prepare
 from guardrails_gt.judges.local import model, weights
-from tests.support.command import python
+from tests.support.command import offline, python
 
 CHECK = [
     "-m",
@@ -23,15 +23,6 @@ CHECK = [
     "The fee is $5.",
     "--json",
 ]
-
-
-def offline(folder):
-    hub = {
-        "HF_HUB_OFFLINE": "1",
-        "HF_HOME": str(folder / "hub"),
-        "HF_HUB_CACHE": str(folder / "hub"),
-    }
-    return os.environ | hub | {"GUARDRAILS_GT_MODELS": str(folder)}
 
 
 def test_a_folder_of_models_needs_no_network_and_is_not_written(tmp_path):

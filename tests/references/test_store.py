@@ -110,7 +110,9 @@ def test_reopening_embeds_nothing_again(store, database_url, monkeypatch):
     store.add(QUESTION, "30 days.", approved_by="support")
     assert enforced(store)
     embedded, embed = [], embedder.embed
-    monkeypatch.setattr(embedder, "embed", lambda texts: embedded.extend(texts) or embed(texts))
+    monkeypatch.setattr(
+        embedder, "embed", lambda texts, **_: embedded.extend(texts) or embed(texts)
+    )
     assert ReferenceStore(database_url).match("return window?")
     assert embedded == ["return window?"]
 

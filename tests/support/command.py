@@ -76,3 +76,13 @@ def metric(registry, name, **labels):
         for sample in family.samples
         if sample.name == f"guardrails_gt_{name}" and labels.items() <= sample.labels.items()
     )
+
+
+def offline(folder):
+    """Return an environment with no model hub, and with the models of this folder alone."""
+    hub = {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HOME": str(folder / "hub"),
+        "HF_HUB_CACHE": str(folder / "hub"),
+    }
+    return os.environ | hub | {"GUARDRAILS_GT_MODELS": str(folder)}

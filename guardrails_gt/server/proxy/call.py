@@ -11,6 +11,7 @@ from guardrails_gt._pipeline.call import GuardedCall
 from guardrails_gt.errors import ResponseBlocked, UsageError
 from guardrails_gt.guard import Guard, pipeline_of
 from guardrails_gt.integrations.openai.api import Json, UnreadableResponse
+from guardrails_gt.policy import fallback_for
 from guardrails_gt.server.errors import WRONG_SHAPE, json_response, log_failure
 from guardrails_gt.server.proxy.apis import Api
 from guardrails_gt.server.proxy.upstream import Upstream, unreadable
@@ -51,8 +52,8 @@ class ProxiedCall:
                 body = await self.guarded.attempts(self.api.adapter).arun(ask)
             except ResponseBlocked as blocked:
                 raise_if_overloaded(blocked.result)
-                fallback = self.api.blocking.replaced(drafts[-1], self.guarded.policy.fallback)
-                body = self.api.filtered(fallback)
+                text = fallback_for(self.guarded.policy, blocked.result)
+                body = self.api.filtered(self.api.blocking.replaced(drafts[-1], text))
             return json_response(body, headers=self.headers(self.report()))
 
     def report(self, *, is_finished: bool = True) -> dict[str, str]:

@@ -12,9 +12,11 @@ from guardrails_gt._pipeline.stream import aguarded_stream
 from guardrails_gt.errors import ResponseBlocked
 from guardrails_gt.integrations.openai.api import Json
 from guardrails_gt.integrations.openai.stream_body import EventEncoder
+from guardrails_gt.policy import fallback_for
 from guardrails_gt.server.errors import as_api_error
 from guardrails_gt.server.proxy.call import OPTIONS_KEY, ProxiedCall, reading_upstream
 from guardrails_gt.server.service import raise_if_overloaded
+from guardrails_gt.types import Result
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -69,7 +71,7 @@ class GuardedStream(Response):
         except ResponseBlocked as blocked:
             if not self._has_begun:
                 raise_if_overloaded(blocked.result)
-            self._unsent += b"".join(map(self._encoder.encode, self._fallback()))
+            self._unsent += b"".join(map(self._encoder.encode, self._fallback(blocked.result)))
 
     async def _ask(self, feedback: str | None) -> AsyncIterator[Json]:
         call, self._draft = self._call, []
@@ -78,9 +80,9 @@ class GuardedStream(Response):
                 self._draft.append(event)
                 yield event
 
-    def _fallback(self) -> list[Json]:
+    def _fallback(self, result: Result) -> list[Json]:
         """Return the events of a blocked response. They follow any sentences that went out."""
-        api, text = self._call.api, self._call.guarded.policy.fallback
+        api, text = self._call.api, fallback_for(self._call.guarded.policy, result)
         if self._has_begun:
             events = as_new_paragraph(self._events, self._events.replaced(self._draft, text))
             events = self._events.resumed(events)
