@@ -31,9 +31,9 @@ class _Bert(Graph):
     def __init__(self, weights: Path, data: BinaryIO) -> None:
         super().__init__(data)
         self._file = safe_open(weights, "numpy")
-        places = self.tensor("embeddings.position_embeddings.weight")
-        places = self.add("Gather", places, self.input("places", 1, TensorProto.INT64))
-        places = self.add("Add", places, self.tensor("embeddings.token_type_embeddings.weight")[0])
+        by_place = self.tensor("embeddings.position_embeddings.weight")
+        by_place = by_place + self.tensor("embeddings.token_type_embeddings.weight")[0]
+        places = self.add("Gather", by_place, self.input("places", 1, TensorProto.INT64))
         states = self._norm(self.add("Add", self.input("words", 2), places), "embeddings")
         for layer in range(_LAYERS):
             states = self._layer(states, f"encoder.layer.{layer}")

@@ -51,7 +51,8 @@ class Result(BaseModel, frozen=True):
 
     `missing` and `correctness` are None unless the check looked for required facts or measured
     correctness. `against_context` says that the context decided the status, because no reference
-    surely covers the question.
+    surely covers the question. `references` are those of the match, and then any others of the
+    store that a claim's evidence is from.
     """
 
     id: str = Field(default_factory=lambda: uuid4().hex)

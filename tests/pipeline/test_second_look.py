@@ -1,9 +1,11 @@
 import pytest
 
 from guardrails_gt import AuditLog, Guard, Judge, LocalJudge, Policy, ReferenceStore
+from guardrails_gt.references.lookup import Lookup
+from guardrails_gt.references.matching.matcher import Found
 from guardrails_gt.testing import ScriptedJudge
 from guardrails_gt.text.segments import split_sentences
-from guardrails_gt.types import Claim, Judgement
+from guardrails_gt.types import Claim, Judgement, Match
 
 FAQ = {
     "pro": ("How much is the Pro plan?", "The Pro plan costs $12 a month."),
@@ -63,7 +65,7 @@ def test_the_other_reference_is_recorded_but_is_no_part_of_the_answer(store):
     assert [each.id for each in outcome.result.match.references] == ["pro"]
     assert outcome.text == PRO
     guard.flush()
-    assert [each.result for each in log.outcomes()] == [outcome.result]
+    assert [each.result for each in log.read()] == [outcome.result]
 
 
 def test_another_reference_never_outweighs_a_contradiction(store):
@@ -95,16 +97,32 @@ def test_a_claim_that_is_near_no_reference_costs_no_second_reading(store):
     assert len(judge.cases) == 1
 
 
-@pytest.mark.parametrize(("confidence", "blocked"), [("high", True), ("low", False)])
-def test_a_sure_contradiction_is_drift_whatever_was_asked(store, confidence, blocked):
-    wrong = "Exports are ZIP archives, kept ready for good."
-    response = (
-        f"The capital of Peru is Lima, a city on the Pacific coast. {'It is sunny. ' * 8}{wrong}"
-    )
-    guard = Guard(store, judge=Literal({wrong: "export"}, confidence))
+FOR_GOOD = "Exports are ZIP archives, kept ready for good."
+
+
+@pytest.mark.parametrize(
+    ("matched", "response", "confidence", "expected"),
+    [
+        (None, FOR_GOOD, "high", ("drifted", "block")),
+        (None, FOR_GOOD, "low", ("no_reference", "allow")),
+        (None, EXPORT, "high", ("no_reference", "allow")),
+        ("pro", FOR_GOOD, "high", ("drifted", "block")),
+        ("pro", FOR_GOOD, "low", ("drifted", "flag")),
+        ("pro", EXPORT, "high", ("adherent", "allow")),
+        ("pro", f"{PRO} You get a free hamper.", "high", ("drifted", "flag")),
+        ("pro", f"{PRO} {EXPORT} You get a free hamper.", "high", ("drifted", "block")),
+    ],
+)
+def test_the_claims_decide_where_the_match_is_weak_or_missing(
+    store, monkeypatch, matched, response, confidence, expected
+):
+    weak = matched and Match(references=[store.get(matched)], similarity=0.4, confident=False)
+    monkeypatch.setattr(Lookup, "match", lambda *_: weak and Found(weak, False))
+    guard = Guard(store, judge=Literal({FOR_GOOD: "export"}, confidence))
     outcome = guard.enforce(response, question="What is the capital of Peru?")
-    assert (outcome.action == "block") == blocked
-    assert not blocked or not outcome.result.match.complete
+    assert (outcome.result.status, outcome.action) == expected
+    # These references apply to the response, and must not be given as the question's answer.
+    assert outcome.action != "block" or not outcome.result.match.complete
 
 
 def test_a_script_has_one_verdict_for_each_check(store):

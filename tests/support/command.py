@@ -1,6 +1,7 @@
 """Running the command line and small programs, and reading metrics."""
 
 import json
+import os
 import socket
 import subprocess
 import sys

@@ -77,7 +77,7 @@ def test_a_language_is_named_as_people_write_it():
 def test_a_figure_has_one_value_in_every_language(english, others):
     (wanted,) = find_figures(english)
     for other in others:
-        assert [(f.text, f.value) for f in find_figures(other)] == [(other, wanted.value)]
+        assert [(f.span, f.value) for f in find_figures(other)] == [((0, len(other)), wanted.value)]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from guardrails_gt._pipeline import MAX_CHARACTERS
 from guardrails_gt.monitoring.audit.redaction import Redact, Redaction
-from guardrails_gt.types import Claim, Outcome, Reference, Result
+from guardrails_gt.types import Claim, Match, Outcome, Reference, Result
 
 Row = dict[str, Any]
 
@@ -42,8 +42,8 @@ def build_row(outcome: Outcome, redact: Redact) -> Row:
 
 def read_row(row: Row) -> Outcome:
     for attempt in row["attempts"]:
-        if attempt["match"]:
-            attempt["match"]["references"] = attempt["references"]
+        if match := attempt["match"]:
+            match["references"] = attempt["references"][: match.pop("count", None)]
     last = row["attempts"][-1]
     delivery = last.get("outcome", {})
     if delivery.get("text") is _SAME_AS_THE_RESPONSE:
@@ -82,8 +82,7 @@ def _attempt(result: Result, redaction: Redaction) -> Row:
         "missing": result.missing and [redaction.redact(fact) for fact in result.missing],
         "correctness": result.correctness and result.correctness.model_dump(),
         "references": [_reference(each, redaction) for each in result.references],
-        "match": result.match
-        and result.match.model_dump(include={"similarity", "confident", "complete"}),
+        "match": result.match and _match(result.match),
         "judge": result.judge,
         "error": error and {"kind": error.kind, "message": redaction.redact_quoting(error.message)},
         "usage": result.usage.model_dump(),
@@ -103,6 +102,12 @@ def _claim(claim: Claim, redaction: Redaction, keep_span: bool) -> Row:
         "chunk": claim.chunk,
         "chunk_name": claim.chunk_name and redaction.redact_quoting(claim.chunk_name),
     }
+
+
+def _match(match: Match) -> dict[str, Any]:
+    # The matched references come first in a result's, before those that a second look found.
+    count = len(match.references)
+    return {**match.model_dump(include={"similarity", "confident", "complete"}), "count": count}
 
 
 def _reference(reference: Reference, redaction: Redaction) -> Row:

@@ -17,7 +17,8 @@ def bm25(count: Number, length: Number, holders: int, total: int) -> Number:
     `length` is the text's length, as a share of the mean length.
     """
     rarity = math.log(1 + (total - holders + 0.5) / (holders + 0.5))
-    return count * (2.2 * rarity) / (count + 0.3 + 0.9 * length)
+    score: Number = count * (2.2 * rarity) / (count + 0.3 + 0.9 * length)
+    return score
 
 
 class WordIndex:
