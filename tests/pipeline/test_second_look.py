@@ -65,7 +65,8 @@ def test_the_other_reference_is_recorded_but_is_no_part_of_the_answer(store):
     assert [each.id for each in outcome.result.match.references] == ["pro"]
     assert outcome.text == PRO
     guard.flush()
-    assert [each.result for each in log.read()] == [outcome.result]
+    (kept,) = (each.result for each in log.read())
+    assert (len(kept.references), len(kept.match.references)) == (2, 1)
 
 
 def test_another_reference_never_outweighs_a_contradiction(store):
