@@ -21,7 +21,7 @@ def main() -> None:
     options = parser.parse_args()
     size = SIZES[options.model]
     vocabulary = Vocabulary(size.published.fetch("tokenizer.json"), multilingual=size.multilingual)
-    data = list(lessons(vocabulary, options.public))
+    data = list(lessons(vocabulary, None if size.multilingual else options.public))
     tokens = sum(lesson.examples[0].length for lesson in data)
     print(f"{len(data):,} lessons, {tokens:,} tokens", flush=True)
     run = Run(size, data, options.work, options.threads)

@@ -13,18 +13,20 @@ from onnx import TensorProto
 from safetensors import safe_open
 
 from guardrails_gt._models.graph import RUNTIME, Graph
+from guardrails_gt._models.vocabulary import write_vocabulary
 
 _LAYERS, _HEADS, _WIDTH = 12, 12, 384
 # Weights have seven bits, since x86 processors without VNNI silently overflow on eight.
 _LEVELS = 63
 
 
-def write_bert(weights: Path, directory: Path) -> None:
-    """Write `model.onnx` and `words.npy` into the directory."""
+def write_bert(weights: Path, tokenizer: Path, directory: Path) -> None:
+    """Write `model.onnx` and the vocabulary into the directory."""
     with (directory / "model.data").open("wb") as data:
         graph = _Bert(weights, data)
     graph.save(directory / "model.onnx")
-    np.save(directory / "words.npy", graph.tensor("embeddings.word_embeddings.weight", np.float16))
+    words = graph.tensor("embeddings.word_embeddings.weight").astype(np.float16)
+    write_vocabulary(tokenizer, words, directory)
 
 
 class _Bert(Graph):
@@ -39,8 +41,8 @@ class _Bert(Graph):
             states = self._layer(states, f"encoder.layer.{layer}")
         self.output("states", states)
 
-    def tensor(self, name: str, kind: type = np.float32) -> NDArray[np.float32]:
-        return np.asarray(self._file.get_tensor(name), kind)
+    def tensor(self, name: str) -> NDArray[np.float32]:
+        return np.asarray(self._file.get_tensor(name), np.float32)
 
     def _layer(self, states: str, name: str) -> str:
         parts = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))

@@ -66,8 +66,8 @@ def _copy_from_the_hub(directory: Path) -> None:
 def _build_multilingual(directory: Path) -> None:
     from guardrails_gt._models.bert import write_bert
 
-    shutil.copyfile(_MULTILINGUAL.fetch("tokenizer.json"), directory / "tokenizer.json")
-    write_bert(_MULTILINGUAL.fetch("model.safetensors"), directory)
+    weights, tokenizer = map(_MULTILINGUAL.fetch, ("model.safetensors", "tokenizer.json"))
+    write_bert(weights, tokenizer, directory)
 
 
 def _embedder(multilingual: bool) -> "_Embedder":

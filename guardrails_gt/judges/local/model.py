@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from guardrails_gt._models.builds import checksum, open_session, prepare
+from guardrails_gt._models.vocabulary import write_vocabulary
 from guardrails_gt.judges.local.inputs import Input
 from guardrails_gt.judges.local.tokens import OPEN, SEPARATE, Vocabulary
 from guardrails_gt.judges.local.weights import (
@@ -63,8 +64,12 @@ def _build(size: Size, directory: Path) -> None:
     from guardrails_gt.judges.local.graph import write_graphs
 
     weights = Weights(size)
-    shutil.copyfile(size.published.fetch("tokenizer.json"), directory / "tokenizer.json")
-    np.save(directory / "words.npy", weights.words())
+    tokenizer = size.published.fetch("tokenizer.json")
+    if size.multilingual:
+        write_vocabulary(tokenizer, weights.words(), directory)
+    else:
+        shutil.copyfile(tokenizer, directory / "tokenizer.json")
+        np.save(directory / "words.npy", weights.words())
     write_graphs(size, weights, directory)
 
 
