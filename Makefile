@@ -32,6 +32,7 @@ benchmarks: $(VENV)/dev $(VENV)/train
 	$(PYTHON) -m benchmarks.traces
 	$(PYTHON) -m benchmarks.scale
 	$(PYTHON) -m benchmarks.load
+	$(PYTHON) -m benchmarks.service
 
 peers: $(VENV)/dev build/dynamiq build/ragas
 	$(PYTHON) -m benchmarks.peers
