@@ -3,13 +3,17 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StrictBool, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, model_validator
 
 from guardrails_gt.types import Reference
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+# Without `fail_fast`, a long list of wrong items would make as many errors.
+Texts = Annotated[list[str], Field(fail_fast=True)]
+Messages = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 
 
 class CheckOptions(BaseModel):
@@ -24,13 +28,13 @@ class CheckOptions(BaseModel):
     """What the user asked."""
     reference: str | Reference | None = None
     """The approved answer. Without it or `reference_id`, the store is searched."""
-    reference_id: str | list[str] | None = None
+    reference_id: str | Texts | None = None
     """The id of a reference in the store, or several."""
     scope: str | None = None
     """The tenant, region or product whose references apply."""
-    context: str | list[str] | None = None
+    context: str | Texts | None = None
     """Texts that the app trusts for this call."""
-    history: list[dict[str, Any]] | None = None
+    history: Messages | None = None
     """The earlier turns, oldest first, each with `role` and `content`."""
     correctness: StrictBool = False
     """Whether to measure precision, recall and coverage too."""

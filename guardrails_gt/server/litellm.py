@@ -28,7 +28,7 @@ from guardrails_gt.errors import ResponseBlocked, UsageError
 from guardrails_gt.guard import pipeline_of
 from guardrails_gt.integrations.openai.inputs import Memory, read_messages
 from guardrails_gt.policy import fallback_for, without_retries
-from guardrails_gt.server.bodies import CallOptions
+from guardrails_gt.server.bodies import CallOptions, Messages, Texts
 from guardrails_gt.server.errors import logger, reading_request
 from guardrails_gt.server.service import raise_if_overloaded, service_of, withholds_unjudged
 
@@ -47,8 +47,8 @@ class LiteLLMRequest(BaseModel):
 
     input_type: Literal["request", "response"]
     litellm_call_id: str | None = None
-    texts: list[str] | None = None
-    structured_messages: list[dict[str, Any]] | None = None
+    texts: Texts | None = None
+    structured_messages: Messages | None = None
     tools: list[Any] | None = None
     tool_calls: list[Any] | None = None
     request_data: dict[str, Any] | None = None

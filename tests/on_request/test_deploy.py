@@ -10,6 +10,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import urlopen
@@ -30,8 +31,9 @@ def test_a_wheel_outside_the_checkout_answers_the_readmes_curl(tmp_path):
     python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     python("-m", "venv", "--without-pip", tmp_path / "venv")
-    install = ("-m", "pip", "--python", tmp_path / "venv", "install", "--no-compile")
-    python(*install, f"{wheel}[server]", env=os.environ | {"PYTHONPATH": ""}, cwd=tmp_path)
+    install = [sys.executable, "-m", "pip", "--python", "venv", "install", "--no-compile"]
+    clean = os.environ | {"PYTHONPATH": ""}
+    subprocess.run([*install, f"{wheel}[server]"], env=clean, cwd=tmp_path, check=True)
     shutil.copy(ROOT / "examples/faq.csv", tmp_path)
     command = [tmp_path / "venv/bin/guardrails-gt"]
     with serve_command(tmp_path, "--references", "faq.csv", command=command, PYTHONPATH="") as run:

@@ -171,6 +171,11 @@ def test_a_retry_goes_without_the_idempotency_key(service, openai_server):
     assert [each.headers.get("idempotency-key") for each in openai_server.requests] == ["7", None]
 
 
+def test_the_items_that_a_retry_adds_have_a_type(service, openai_server):
+    service.use(openai_server.script(DRAFT, GOOD), on_drift="retry").proxy(RESPONSES)
+    assert [item["type"] for item in openai_server.requests[1].body["input"][1:]] == ["message"] * 2
+
+
 def test_every_choice_is_checked(service, openai_server):
     service.use(openai_server.script(Reply(GOOD, DRAFT)))
     choices = service.proxy(CHAT, n=2).json()["choices"]

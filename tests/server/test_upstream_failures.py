@@ -106,11 +106,12 @@ def test_an_error_with_status_200_is_an_error(service, openai_server, api):
 @streamed_or_not
 def test_the_error_of_a_retry_does_not_quote_the_draft(service, openai_server, stream):
     def echo(request):
-        return Raw(400, {"error": {"message": f"Too long: {request.body}"}})
+        return Raw(400, {"error": {"message": f"Too long: {request.body}", "code": "too_long"}})
 
     service.use(openai_server.script(DRAFT, echo), on_drift="retry")
     answer = service.proxy(CHAT, stream=stream)
     assert "retry" in error_of(answer, 400)["message"] and MARKER not in answer.text
+    assert answer.json()["error"]["code"] == "too_long"
 
 
 @pytest.mark.parametrize(

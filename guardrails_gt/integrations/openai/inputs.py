@@ -24,10 +24,10 @@ class _FeedbackMessage(Json):
     """A message that the guard added, which a second guard must not take for the user's."""
 
 
-def feedback_messages(feedback: str, *, after_the_draft: bool = False) -> list[Json]:
+def feedback_messages(feedback: str, *, after_the_draft: bool = False, **fields: str) -> list[Json]:
     """Return the turns that a retry adds. Many chat templates reject two user turns in a row."""
-    placeholder = _FeedbackMessage(role="assistant", content="(Reply withheld.)")
-    note = _FeedbackMessage(role="user", content=feedback)
+    placeholder = _FeedbackMessage(role="assistant", content="(Reply withheld.)", **fields)
+    note = _FeedbackMessage(role="user", content=feedback, **fields)
     return [note] if after_the_draft else [placeholder, note]
 
 

@@ -71,7 +71,8 @@ class ResponsesAdapter(ApiAdapter):
         if self._conversation:
             # The server has added the input and the draft to the conversation already.
             return {"input": feedback_messages(feedback, after_the_draft=True)}
-        return {"input": [*(self._input or ()), *feedback_messages(feedback)]}
+        # OpenAI needs no `type`, but llama.cpp refuses an assistant's message without one.
+        return {"input": [*(self._input or ()), *feedback_messages(feedback, type="message")]}
 
     def corrections(self) -> Json:
         # Under the id that the caller knows, the server holds the draft and none of the tool calls.

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StrictBool
 
 from guardrails_gt.integrations.checked_tools import CheckedTools
 from guardrails_gt.integrations.openai.texts import Options
-from guardrails_gt.server.bodies import CallOptions
+from guardrails_gt.server.bodies import CallOptions, Messages, Texts
 from guardrails_gt.server.errors import ApiError, json_response, reading_request
 from guardrails_gt.server.proxy.apis import Api, ChatApi, ResponsesApi
 from guardrails_gt.server.proxy.call import OPTIONS_KEY, ProxiedCall
@@ -28,7 +28,7 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 class ProxyOptions(CallOptions):
     """A request's own options. They are not passed on."""
 
-    check_tools: dict[str, str | list[str]] | None = None
+    check_tools: dict[str, str | Texts] | None = None
     """The arguments of tools that reach a person, such as {"send_email": "body"}."""
     response_from: str | None = None
     """The field of a JSON response that holds the text."""
@@ -42,13 +42,13 @@ class _ProxyRequest(BaseModel):
 class ChatRequest(_ProxyRequest):
     """A request to the Chat Completions API. Its other fields are passed on as they are."""
 
-    messages: list[dict[str, Any]] = Field(min_length=1)
+    messages: Messages = Field(min_length=1)
 
 
 class ResponsesRequest(_ProxyRequest):
     """A request to the Responses API. Its other fields are passed on as they are."""
 
-    input: str | list[dict[str, Any]] | None = None
+    input: str | Messages | None = None
     previous_response_id: str | None = None
     background: StrictBool | None = None
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any, cast
@@ -22,6 +23,7 @@ CONNECT_SECONDS = 10.0
 _LAST_BYTES_SECONDS = 0.2
 # In these fields of an error, some servers put what the model wrote.
 _MODEL_TEXT = ("choices", "output", "failed_generation")
+_CODE = re.compile("[a-z_]{1,64}")
 
 _Events = AsyncGenerator[httpx2.ServerSentEvent]
 
@@ -121,15 +123,18 @@ class Upstream:
     def _passed_on(self, status: int, answer: object) -> ApiError:
         """Return the upstream's own error, without what a model wrote and without our key."""
         logger.warning("The upstream answered with an error (status %d).", status)
-        # The error of a retry may quote the request, and so the rejected response.
         what = "the guard's retry" if self.is_retry else "the request"
         message = f"The upstream refused {what}, with status {status}."
         error = ApiError(status, "upstream_error", message, headers=self.headers)
-        if self.is_retry or not isinstance(answer, dict | list):
-            return error
-        error.body = body = self._cleaned(answer)
-        if isinstance(body, dict) and isinstance(body.get("error"), dict):
-            error.detail = body["error"]
+        body = self._cleaned(answer)
+        detail = body.get("error") if isinstance(body, dict) else None
+        if self.is_retry:
+            # Its message may quote the request, and so the rejected response. A code can't.
+            if isinstance(detail, dict) and _CODE.fullmatch(code := str(detail.get("code"))):
+                error.detail["code"] = code
+        elif isinstance(body, dict | list):
+            error.body = body
+            error.detail = detail if isinstance(detail, dict) else error.detail
         return error
 
     def _cleaned(self, value: Any) -> Any:
