@@ -38,6 +38,9 @@ References = Annotated[
     typer.Option("--references", help="A file of approved answers, or a folder of pages."),
 ]
 Store = Annotated[str | None, typer.Option("--store", help="A store: a SQLite file or a URL.")]
+AuditLogLocation = Annotated[
+    str | None, typer.Option("--audit-log", help="An audit log: a SQLite file or a URL.")
+]
 RequiredStore = Annotated[str, typer.Option("--store", help="A store: a SQLite file or a URL.")]
 Columns = Annotated[
     list[str] | None,
@@ -65,7 +68,7 @@ WantCorrectness = Annotated[
 
 def column_names(given: list[str] | None) -> dict[str, str] | None:
     pairs = [each.partition("=") for each in given or ()]
-    if not all(all(pair) for pair in pairs):
+    if not all(name and sign for name, sign, _ in pairs):
         raise UsageError("--column takes our name and the file's heading, as in answer=Reply.")
     return {name.strip(): heading for name, _, heading in pairs} or None
 
@@ -132,6 +135,8 @@ class GuardOptions:
     base_url: str | None = None
     threshold: float | None = None
     timeout: float | None = None
+    audit_log: str | None = None
+    console: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.name is not None and self.config is None:
@@ -151,8 +156,15 @@ class GuardOptions:
             "judge": {"kind": kind, "model": self.model, "base_url": self.base_url},
             "policy": {"threshold": self.threshold},
             "timeout": self.timeout,
+            "audit_log": self.audit_log and absolute_location(self.audit_log),
+            "console": self.console,
         }
         return load_settings(self.config, options=options)
+
+    @property
+    def logged_name(self) -> str | None:
+        """The guard's name in an audit log, if the settings name their guards."""
+        return self.settings.guard_name(self.name) if self.settings.guards else None
 
     @property
     def inputs(self) -> tuple[Path | None, ...]:

@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -42,6 +42,9 @@ _LABELS: dict[str, Label] = {
 _RETRIEVED = ("contexts", "retrievedcontexts", "retrievalcontext")
 # Where nothing else could be the reference: an FAQ's answer, or Dynamiq's `contexts`.
 _FALLBACK_COLUMNS = ("answer", "referencecontexts", "context", *_RETRIEVED)
+# `report --export` writes this column, as in "fee v3, returns v1".
+_LOGGED = "logged_references"
+_LOGGED_ID = re.compile(r"(.+?) v\d+(?:, |$)", re.DOTALL)
 _SAMPLE_ROWS = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -62,10 +65,12 @@ class Example:
 class Reader:
     """Reads examples from a file or from dicts.
 
-    `names` maps a column to the user's own heading for it, or to "" to leave it out.
+    `names` maps a column to the user's own heading for it, or to "" to leave it out. An exported
+    row whose references are among `stored_ids` is judged against the store's present versions.
     """
 
     has_store: bool
+    stored_ids: Container[str] = ()
     has_target: bool = False
     correctness: bool = False
     names: Mapping[str, str] = field(default_factory=dict)
@@ -118,8 +123,13 @@ class Reader:
         for heading in sorted(headings - {fallback}):
             if heading_key(heading) in _RETRIEVED and "context" not in headings:
                 logger.info("%r is not evidence unless it is named as the context.", heading)
-        if self.has_store and {"reference", "reference_id"} <= headings:
-            logger.info("A row with its own reference is judged against that, not the store's.")
+        if self.has_store and any(each.request.reference is not None for each in examples):
+            logger.warning(
+                "Rows with their own reference are judged against that, not against the store. To "
+                "use the store, leave the column out (on the command line: --column reference=)."
+            )
+        if any(each.request.reference_id and "reference" in each.columns for each in examples):
+            logger.warning("Exported rows are judged against the store's present references.")
 
     def _example(self, row: Row, fallback: str | None) -> Example:
         cells = {name: value for name, value in row.cells.items() if not _is_blank(value)}
@@ -131,6 +141,10 @@ class Reader:
         if fallback in given and not _is_blank(given[fallback]):
             cells.pop(fallback, None)
             cells["reference"] = given[fallback]
+        logged = _LOGGED_ID.findall(columns.get(_LOGGED, ""))
+        if logged and all(id in self.stored_ids for id in logged):
+            cells.pop("reference", None)
+            cells.setdefault("reference_id", logged)
         try:
             example = replace(example, label=_label(cells.get("label")))
             return example if row.problem else replace(example, request=self._request(cells))

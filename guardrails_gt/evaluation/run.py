@@ -23,6 +23,7 @@ from guardrails_gt.evaluation.target import as_function
 from guardrails_gt.guard import Guard, checker_of
 from guardrails_gt.judges.cascade import CascadeJudge
 from guardrails_gt.judges.llm.base import LLMJudge
+from guardrails_gt.references.store import backend_of
 from guardrails_gt.types import Result
 
 MAX_CONCURRENCY = 256
@@ -82,6 +83,7 @@ def evaluate(
     checker, ask = checker_of(guard), None if target is None else as_function(target)
     reader = Reader(
         has_store=guard.store is not None,
+        stored_ids=backend_of(guard.store).lookup.newest_catalog().statuses if guard.store else (),
         has_target=target is not None,
         correctness=correctness,
         names=columns or {},

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from concurrent.futures import Future, wait
+from dataclasses import dataclass
 
 from guardrails_gt._database.database import Database
 from guardrails_gt._failures import FailureSignal
@@ -21,6 +22,19 @@ REFRESH_SECONDS = 1.0
 STALE_SECONDS = 3.0
 WAIT_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class FixedCatalog:
+    """Stands in for a `CatalogCache`, with a catalog that never changes."""
+
+    fixed: Catalog
+
+    def mark_changed(self) -> None:
+        pass
+
+    def catalog(self, *, newest: bool = False) -> Catalog:
+        return self.fixed
 
 
 class CatalogCache:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from guardrails_gt._database.database import Database
 from guardrails_gt._failures import FailureSignal
-from guardrails_gt.references.catalog_cache import CatalogCache
+from guardrails_gt.references.catalog import Catalog
+from guardrails_gt.references.catalog_cache import CatalogCache, FixedCatalog
 from guardrails_gt.references.index_cache import IndexCache
 from guardrails_gt.references.matching.index import Index
 from guardrails_gt.references.matching.matcher import Found, Matcher
@@ -21,7 +22,7 @@ class Lookup:
 
     def __init__(self, database: Database, failures: FailureSignal) -> None:
         self._database = database
-        self._cache = CatalogCache(database, failures)
+        self._cache: CatalogCache | FixedCatalog = CatalogCache(database, failures)
         self._start_indexes(Index(), Index(multilingual=True))
 
     def _start_indexes(self, english: Index, multilingual: Index) -> None:
@@ -45,6 +46,18 @@ class Lookup:
     def languages(self) -> set[str]:
         """These are the languages of the references that were last indexed."""
         return self._english.last.languages
+
+    def newest_catalog(self) -> Catalog:
+        """Return the catalog after reading the database, however long that takes."""
+        self._cache.mark_changed()
+        return self._cache.catalog()
+
+    def fixed_at(self, catalog: Catalog) -> "Lookup":
+        """Return a lookup in another catalog. It reuses what this one has embedded."""
+        fixed = Lookup(self._database, FailureSignal())
+        fixed._cache = FixedCatalog(catalog)
+        fixed._start_indexes(self._english.last, self._multilingual.last)
+        return fixed
 
     def pinned(self, id: str, scope: str | None) -> Reference:
         """Return the version in force of a reference that the caller named. It needs no model."""

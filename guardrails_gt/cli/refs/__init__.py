@@ -2,7 +2,7 @@
 
 import typer
 
-from guardrails_gt.cli.refs import curate, edit, sync, transfer, view
+from guardrails_gt.cli.refs import curate, edit, preview, sync, transfer, view
 
 app = typer.Typer(help="Import, review and lint references.", no_args_is_help=True)
 app.command("import")(transfer.import_file)
@@ -12,6 +12,6 @@ app.command("list")(view.list_references)
 for command in (
     *(view.show, view.diff, view.history, view.match),
     *(edit.add, edit.approve, edit.retire, edit.rollback),
-    *(curate.lint, curate.generate),
+    *(preview.preview, curate.lint, curate.generate),
 ):
     app.command()(command)

@@ -62,27 +62,32 @@ def select(
     reference: str | None = None,
     check_id: str | None = None,
     where: sa.ColumnElement[bool] | None = None,
+    newest_first: bool = False,
 ) -> Iterator[Outcome]:
-    """Yield the outcomes that pass every filter, oldest first."""
+    """Yield the outcomes that pass every filter, by default oldest first."""
     order = (OUTCOMES.c.at, OUTCOMES.c.id)
-    query = sa.select(OUTCOMES).order_by(*order).limit(_READ_AT_ONCE)
+    query = sa.select(OUTCOMES).limit(_READ_AT_ONCE)
+    query = query.order_by(*(each.desc() if newest_first else each for each in order))
     if where is not None:
         query = query.where(where)
-    if until is not None:
-        query = query.where(OUTCOMES.c.at < until)
     if guard is not None:
         query = query.where(OUTCOMES.c.guard == guard)
     if check_id is not None:
         query = query.where(OUTCOMES.c.check_id == check_id)
-    # Only one lower bound at a time: given two, SQLite may start each page from the earlier.
-    page = query if since is None else query.where(OUTCOMES.c.at >= since)
+    lower = [] if since is None else [OUTCOMES.c.at >= since]
+    upper = [] if until is None else [OUTCOMES.c.at < until]
     while True:
         with database.reading() as connection:
-            rows = connection.execute(page).mappings().all()
+            rows = connection.execute(query.where(*lower, *upper)).mappings().all()
         for row in rows:
             used = (each["id"] for each in row["attempts"][0]["references"])
             if reference is None or reference in used:
                 yield read_row(dict(row))
         if len(rows) < _READ_AT_ONCE:
             return
-        page = query.where(sa.tuple_(*order) > (rows[-1]["at"], rows[-1]["id"]))
+        # Only one bound on a side: given two, SQLite may start each page from the farther.
+        last = (rows[-1]["at"], rows[-1]["id"])
+        if newest_first:
+            upper = [sa.tuple_(*order) < last]
+        else:
+            lower = [sa.tuple_(*order) > last]
