@@ -31,6 +31,7 @@ benchmarks: $(VENV)/dev $(VENV)/train
 	$(PYTHON) -m benchmarks.streams
 	$(PYTHON) -m benchmarks.traces
 	$(PYTHON) -m benchmarks.scale
+	$(PYTHON) -m benchmarks.console
 	$(PYTHON) -m benchmarks.load
 	$(PYTHON) -m benchmarks.service
 

@@ -15,20 +15,28 @@ _WORST_FIRST = ("contradicted", "unsupported", "supported")
 
 def card(result: Result, *, title: str = "", details: Mapping[str, object] | None = None) -> Markup:
     """Render one check. `details`, such as {"label": "drifted"}, appear in its heading."""
-    claimed = [(claim.span, claim.verdict) for claim in result.claims if claim.span]
     return render(
         "cards.html",
         "card",
         result=result,
         title=title,
         details=details or {},
-        response=_pieces(result.response, claimed),
-        references=[
-            (each, _pieces(each.answer, _evidence(each, result.claims)))
-            for each in result.references
-        ],
+        response=marked_response(result.response, result.claims),
+        references=[(each, marked_reference(each, result.claims)) for each in result.references],
         badge=badge,
     )
+
+
+def marked_response(response: str, claims: Iterable[Claim]) -> Markup:
+    """Render a response with these claims marked in it."""
+    spans = [(claim.span, claim.verdict) for claim in claims if claim.span]
+    return render("cards.html", "marked", pieces=_pieces(response, spans))
+
+
+def marked_reference(reference: Reference, claims: Iterable[Claim]) -> Markup:
+    """Render a reference's answer with the evidence of these claims marked in it."""
+    pieces = _pieces(reference.answer, _evidence(reference, claims))
+    return render("cards.html", "marked", pieces=pieces)
 
 
 def tabs(groups: Mapping[str, Sequence[Markup]]) -> Markup:

@@ -8,6 +8,7 @@ from guardrails_gt.cli import (
     calibrate,
     check,
     config,
+    console,
     demo,
     evaluate,
     monitoring,
@@ -35,6 +36,7 @@ app.command("calibrate")(calibrate.calibrate)
 app.command("report")(report.report)
 app.command("monitoring")(monitoring.monitoring)
 app.command("serve")(serve.serve)
+app.command("console")(console.console)
 app.add_typer(config.app, name="config")
 app.command("warm")(warm.warm)
 

@@ -27,12 +27,10 @@ class Catalog:
 
     def updated(self, connection: sa.Connection) -> Catalog:
         """Return an up-to-date catalog. Only the references that have changed are read."""
-        marks = sa.select(EVENTS.c.number, EVENTS.c.changed_at)
-        newest = connection.execute(marks.order_by(EVENTS.c.number.desc()).limit(1)).first()
-        last_event = (newest.number, newest.changed_at) if newest else None
+        last_event = read_last_event(connection)
         if last_event == self.last_event:
             return self
-        ids = self._changed_ids(connection)
+        ids = ids_changed_since(connection, self.last_event)
         approved = {} if ids is None else {**self.approved}
         statuses = {} if ids is None else {**self.statuses}
         for id in ids or ():
@@ -41,15 +39,6 @@ class Catalog:
         query = sa.select(VERSIONS.c.id, VERSIONS.c.status).order_by(VERSIONS.c.version)
         statuses.update(map(tuple, rows_with(connection, query, VERSIONS.c.id, ids)))
         return Catalog(approved, statuses, last_event)
-
-    def _changed_ids(self, connection: sa.Connection) -> set[str] | None:
-        """Return the changed ids, or `None` if this is the first read or follows a restore."""
-        if self.last_event is None:
-            return None
-        number, at = self.last_event
-        if connection.scalar(sa.select(EVENTS.c.changed_at).where(EVENTS.c.number == number)) != at:
-            return None
-        return set(connection.scalars(sa.select(EVENTS.c.id).where(EVENTS.c.number > number)))
 
     def pinned(self, id: str, scope: str | None) -> Reference:
         """Return the version in force of a reference that the caller named."""
@@ -69,6 +58,25 @@ class Catalog:
         for reference in self.approved.values():
             last[reference.scope] = max(last.get(reference.scope, 0), expiry(reference))
         return last
+
+
+def read_last_event(connection: sa.Connection) -> tuple[int, datetime] | None:
+    """Return the number and the time of the store's latest change."""
+    marks = sa.select(EVENTS.c.number, EVENTS.c.changed_at)
+    newest = connection.execute(marks.order_by(EVENTS.c.number.desc()).limit(1)).first()
+    return (newest.number, newest.changed_at) if newest else None
+
+
+def ids_changed_since(
+    connection: sa.Connection, event: tuple[int, datetime] | None
+) -> set[str] | None:
+    """Return the changed ids, or `None` if this is the first read or follows a restore."""
+    if event is None:
+        return None
+    number, at = event
+    if connection.scalar(sa.select(EVENTS.c.changed_at).where(EVENTS.c.number == number)) != at:
+        return None
+    return set(connection.scalars(sa.select(EVENTS.c.id).where(EVENTS.c.number > number)))
 
 
 def expiry(reference: Reference) -> float:

@@ -111,6 +111,11 @@ def writer_of(log: AuditLog) -> Writer:
     return log._writer
 
 
+def database_of(log: AuditLog) -> Database:
+    """Return the log's database. It is for this library, and is not public API."""
+    return log._database
+
+
 def _read_text_option(text: object) -> Redact:
     if callable(text):
         return text

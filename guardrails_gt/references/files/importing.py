@@ -42,11 +42,15 @@ def import_contents(
     backend: Backend,
     *,
     approved_by: str | None = None,
+    drafted_by: str | None = None,
     retire_missing: bool = False,
     dry_run: bool = False,
     progress: Callable[[int], object] = lambda done: None,
 ) -> ImportReport:
-    """Add a file's new and changed references to the store, and report what was done."""
+    """Add a file's new and changed references to the store, and report what was done.
+
+    With `drafted_by`, that person's rows become drafts even where the file says who approved them.
+    """
     if approved_by is not None:
         require_name("approver's name", approved_by)
     if retire_missing and contents.skipped:
@@ -54,21 +58,27 @@ def import_contents(
             "Rows were left out, so --retire-missing would retire theirs. Mend them first."
         )
     with backend.database.reading() if dry_run else backend.writing() as connection:
-        plan = _ImportPlan(contents, read_versions(connection), approved_by)
+        plan = _ImportPlan(contents, read_versions(connection), approved_by, not drafted_by)
         report = plan.report
         if retire_missing:
             report.retired += report.missing
         if not dry_run:
-            apply_changes(
-                connection, plan.additions, plan.approvals, report.retired, approved_by, progress
-            )
+            by = approved_by or drafted_by
+            apply_changes(connection, plan.additions, plan.approvals, report.retired, by, progress)
     return report
 
 
 class _ImportPlan:
     """Compares a file with the stored versions, and lists the additions and approvals to make."""
 
-    def __init__(self, contents: Contents, stored: Sequence[Reference], by: str | None) -> None:
+    def __init__(
+        self,
+        contents: Contents,
+        stored: Sequence[Reference],
+        by: str | None,
+        trusts_approvals: bool,
+    ) -> None:
+        self._trusts_approvals = trusts_approvals
         self._contents = contents
         self._by = by
         self._headings = {key for entry in contents.entries for key in entry.reference.metadata}
@@ -122,10 +132,8 @@ class _ImportPlan:
         if not versions:
             # An export brings its approvals along. They never cover an edit of a stored answer.
             has_approval = row.status == "approved" and (row.approved_by or row.approved_at)
-            self._add(
-                row if has_approval or row.status == "retired" else self._with_approval(row),
-                report.new,
-            )
+            is_kept = (has_approval and self._trusts_approvals) or row.status == "retired"
+            self._add(row if is_kept else self._with_approval(row), report.new)
         elif any(each.scope != row.scope for each in live):
             raise id_in_another_scope(row.id)
         elif row.status == "retired":

@@ -40,6 +40,12 @@ def was_flagged(outcome: Outcome) -> bool:
     return not was_stopped(outcome) and outcome.attempts[0].status in ("drifted", "error")
 
 
+def lacks_text(outcome: Outcome) -> bool:
+    """Return whether the outcome was stored with text="omit"."""
+    first = outcome.attempts[0]
+    return not (first.response or first.question or any(each.answer for each in first.references))
+
+
 def uncovered_question(outcome: Outcome) -> str | None:
     first = outcome.attempts[0]
     question = (first.question or "").strip()

@@ -1,0 +1,1 @@
+"""The console's screens. Each module holds the routes of one job."""
