@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -56,6 +57,10 @@ def paused(worker):
     """Leaves the new connections to the other worker."""
     os.kill(worker, signal.SIGSTOP)
     try:
+        # Until the signal takes effect, the worker could still accept one.
+        eventually(
+            lambda: b"T" in subprocess.check_output(["ps", "-o", "state=", "-p", str(worker)])
+        )
         yield
     finally:
         os.kill(worker, signal.SIGCONT)

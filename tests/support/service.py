@@ -145,7 +145,8 @@ def serve_command(folder, *arguments, command=(sys.executable, "-m", "guardrails
     def is_ready():
         assert process.poll() is None, log.read_text()
         try:
-            return caller.http.get("/readyz").is_success
+            # A connection that stayed open would tie the next request to this worker.
+            return caller.http.get("/readyz", headers={"connection": "close"}).is_success
         except httpx2.TransportError:
             return False
 
