@@ -3,7 +3,7 @@ FROM python:3.12-slim AS build
 COPY pyproject.toml README.md LICENSE /opt/source/
 COPY guardrails_gt /opt/source/guardrails_gt
 RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir "/opt/source[documents,postgres,server]"
-# For the small judge: --build-arg WARM_OPTIONS=--fast
+# For the small judge, or for other languages: --build-arg WARM_OPTIONS="--fast --language de"
 ARG WARM_OPTIONS=""
 RUN /opt/venv/bin/guardrails-gt warm --to /opt/models $WARM_OPTIONS && chmod -R a+rX /opt/models
 

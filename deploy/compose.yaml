@@ -1,10 +1,14 @@
 # The service, with its audit log in PostgreSQL and its metrics in Prometheus.
 # Set API_KEY and POSTGRES_PASSWORD, and for the proxy UPSTREAM and UPSTREAM_API_KEY.
+# WARM_OPTIONS chooses the models that are built in, as in "--language de".
 name: guardrails-gt
 
 services:
   guard:
-    build: ..
+    build:
+      context: ..
+      args:
+        WARM_OPTIONS: ${WARM_OPTIONS:-}
     environment:
       GUARDRAILS_GT_API_KEYS: ${API_KEY:?Set API_KEY to the key that callers must send}
       GUARDRAILS_GT_AUDIT_LOG: postgresql://guardrails@postgres:5432/guardrails

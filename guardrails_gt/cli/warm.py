@@ -31,8 +31,9 @@ def warm(
     from guardrails_gt.judges.local import model, weights
     from guardrails_gt.text.language import has_other_language, read_codes
 
-    sizes = [weights.SMALL if each else weights.LARGE for each in _fast_or_not(config, fast)]
-    multilingual = has_other_language(read_codes(language or ()))
+    judges, languages = _needs_of(config) if config else ({False}, ())
+    sizes = [weights.SMALL if each else weights.LARGE for each in ({True} if fast else judges)]
+    multilingual = has_other_language(read_codes([*languages, *(language or ())]))
     built = [embedder.prepare_files(to), *(model.prepare_files(size, to) for size in sizes)]
     if multilingual:
         built.append(embedder.prepare_files(to, multilingual=True))
@@ -46,14 +47,11 @@ def warm(
         say(f"To use them with no network, set {FOLDER_VARIABLE} to that folder.")
 
 
-def _fast_or_not(config: Path | None, fast: bool) -> set[bool]:
-    """Return the `fast` option of each local judge that is needed."""
-    if config is None or fast:
-        return {fast}
+def _needs_of(config: Path) -> tuple[set[bool], tuple[str, ...]]:
+    """Return the `fast` option of each of a file's local judges, and the languages to warm."""
     from guardrails_gt.config import load_settings
 
     settings = load_settings(config)
     judges = [settings.guard(name).judge for name in settings.guard_names]
-    return {
-        each.kind == "fast" for each in judges if each.kind == "cascade" or not each.asks_an_llm
-    }
+    local = [each for each in judges if each.kind == "cascade" or not each.asks_an_llm]
+    return {each.kind == "fast" for each in local}, settings.server.warm_languages

@@ -97,7 +97,7 @@ def _require_consistent(settings: Settings, name: str) -> None:
         build_policy(guard.policy.given())
     except UsageError as error:
         # A message about one field begins with that field's name.
-        keys = [key for key in guard.policy.given() if str(error).startswith(f"{key} ")]
+        keys = [key for key in guard.policy.given() if re.match(rf"{key}\b", str(error))]
         cause = re.sub(r"Use Policy\.shadow\(\w*\)", "Set shadow = true", str(error))
         with settings.naming(name, "policy", *keys):
             raise UsageError(cause) from None

@@ -1,8 +1,19 @@
 """The `[server]` table."""
 
-from pydantic import Field, SecretStr
+from typing import Annotated
 
-from guardrails_gt.config.table import HttpUrl, Port, Table
+from pydantic import AfterValidator, Field, SecretStr
+from pydantic_settings import NoDecode
+
+from guardrails_gt.config.table import WITH_COMMAS, HttpUrl, Port, Table
+from guardrails_gt.text.language import read_codes
+
+
+def _language_codes(languages: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(sorted(read_codes(languages)))
+
+
+_Languages = Annotated[tuple[str, ...], NoDecode, WITH_COMMAS, AfterValidator(_language_codes)]
 
 
 class ServerSettings(Table):
@@ -16,6 +27,8 @@ class ServerSettings(Table):
     """The number of processes. Each has its own copy of the models."""
     guard: str | None = None
     """The guard for requests that name none, if there are several."""
+    warm_languages: _Languages = ()
+    """The languages beside English whose models are loaded before /readyz says so, as ["de"]."""
     upstream: HttpUrl | None = None
     """The OpenAI-compatible API that the proxy guards."""
     upstream_api_key: SecretStr | None = None

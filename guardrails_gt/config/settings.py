@@ -5,26 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, StringConstraints
+from pydantic import Field, PrivateAttr, SecretStr, StringConstraints
 
 from guardrails_gt.config.console import ConsoleSettings
 from guardrails_gt.config.guard import GuardSettings
 from guardrails_gt.config.messages import Origins, suggest
 from guardrails_gt.config.server import ServerSettings
+from guardrails_gt.config.table import WITH_COMMAS
 from guardrails_gt.errors import StoreError, UsageError
 
 DEFAULT_NAME = "default"
-
-
-def _split_at_commas(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    return [key.strip() for key in value.split(",") if key.strip()]
-
-
-_Keys = Annotated[
-    tuple[SecretStr, ...], BeforeValidator(_split_at_commas, json_schema_input_type=str | list[str])
-]
 
 
 class Settings(GuardSettings):
@@ -36,7 +26,7 @@ class Settings(GuardSettings):
     """The guards, by name. Without any, the top of the file describes one called "default"."""
     server: ServerSettings = ServerSettings()
     console: ConsoleSettings = ConsoleSettings()
-    api_keys: _Keys = ()
+    api_keys: Annotated[tuple[SecretStr, ...], WITH_COMMAS] = ()
     """The keys that callers must present. Set them in GUARDRAILS_GT_API_KEYS, with commas."""
 
     # `load_settings` fills these in.

@@ -98,6 +98,14 @@ def _http_url(text: str) -> str:
     return text.strip()
 
 
+def _split_at_commas(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+# A list may also be one text with commas, which is easier to put in a variable.
+WITH_COMMAS = BeforeValidator(_split_at_commas, json_schema_input_type=str | list[str])
 # A file or a folder. A relative path starts at the settings file.
 LocalPath = Annotated[Path, BeforeValidator(_path)]
 # A SQLite file, found in the same way, or a URL that may hold a password.

@@ -116,7 +116,7 @@ class Reloader:
         try:
             guards = load()
             for guard in guards.by_name.values():
-                guard.warm()
+                guard.warm(languages=guards.settings.server.warm_languages)
         except Exception as error:
             # A database or the model hub may come back, but a wrong file stays wrong.
             if not isinstance(error, UsageError):

@@ -1,10 +1,11 @@
 import tomllib
+from pathlib import Path
 
 import jsonschema
 import pytest
 
-from guardrails_gt.cli.warm import _fast_or_not
-from tests.config.test_from_config import TWO_GUARDS
+from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SMALL
+from tests.config.test_from_config import LANGUAGES, TWO_GUARDS
 from tests.support.llm_reports import claim, report
 
 RESPONSE, FEE = "The slip is $4.99.", "A return label costs $4.99."
@@ -66,10 +67,24 @@ def test_a_guards_name_needs_a_file(cli):
     assert "needs --config" in cli("check", "Yes.", "--reference", "Yes.", "--guard", "a").err
 
 
-def test_warm_gets_only_the_models_that_the_guards_use(write):
-    assert _fast_or_not(write(TWO_GUARDS), False) == {True, False}
-    assert _fast_or_not(write('judge.model = "m"'), False) == set()
-    assert _fast_or_not(write('judge = { kind = "cascade", model = "m" }'), False) == {False}
+@pytest.mark.parametrize(
+    ("text", "needed"),
+    [
+        (TWO_GUARDS, [LARGE, SMALL]),
+        ('judge.model = "m"', []),
+        ('judge = { kind = "cascade", model = "m" }', [LARGE]),
+        (LANGUAGES, [LARGE, MULTILINGUAL]),
+    ],
+)
+def test_warm_gets_only_the_models_that_the_file_needs(cli, write, monkeypatch, text, needed):
+    built = []
+    monkeypatch.setattr("guardrails_gt._models.embedder.prepare_files", lambda *_, **__: Path())
+    monkeypatch.setattr(
+        "guardrails_gt.judges.local.model.prepare_files",
+        lambda size, _: built.append(size) or Path(),
+    )
+    assert cli("warm", "--config", write(text)).status == 0
+    assert built == needed
 
 
 def test_show_prints_what_each_guard_comes_to(cli, write):
@@ -77,12 +92,16 @@ def test_show_prints_what_each_guard_comes_to(cli, write):
     support = cli("config", "show", path).json["guards"]["support"]
     assert (support["timeout"], support["policy"]["on_error"]) == (10, "block")
     assert support["audit_log"] == str(path.with_name("audit.db"))
+    policy = cli("config", "show", write(LANGUAGES)).json["guards"]["shop"]["policy"]
+    assert policy["fallback"]["de"] == "Bitte fragen Sie unser Team."
 
 
 def test_the_schema_takes_a_right_file_and_marks_a_wrong_one(cli):
     schema = cli("config", "schema").json
-    jsonschema.validate(tomllib.loads(TWO_GUARDS), schema)
-    for wrong in ("timout = 1", 'guards.a.policy.on_drift = "blok"', "server.port = -1"):
+    for right in (TWO_GUARDS, LANGUAGES, 'policy.fallback = "Ask us."'):
+        jsonschema.validate(tomllib.loads(right), schema)
+    blok = 'guards.a.policy.on_drift = "blok"'
+    for wrong in ("timout = 1", blok, "server.port = -1", "policy.fallback.de = 1"):
         with pytest.raises(jsonschema.ValidationError):
             jsonschema.validate(tomllib.loads(wrong), schema)
     assert schema["properties"]["timeout"]["description"]

@@ -21,6 +21,14 @@ policy = { on_drift = "retry", max_retries = 1 }
 [guards.Sales-EU]
 judge = { kind = "fast" }
 """
+LANGUAGES = """
+policy.fallback = { en = "Please ask our team.", de = "Bitte fragen Sie unser Team." }
+server.warm_languages = ["de", "pt-BR"]
+
+[guards.shop.policy]
+replace_across_languages = true
+fallback.fr = "Demandez à notre équipe."
+"""
 
 
 def test_a_guard_takes_from_the_top_what_it_leaves_out(write):
@@ -118,6 +126,29 @@ def test_every_field_of_a_policy_is_a_key_with_the_same_default():
     assert defaults.pop("shadow") is False
     assert list(defaults) == [each.name for each in fields(Policy)]
     assert Policy(**defaults) == Policy()
+
+
+def test_a_fallback_by_language_is_merged_like_any_table(write, monkeypatch):
+    monkeypatch.setenv("GUARDRAILS_GT_POLICY__FALLBACK__EN", "Ask us.")
+    texts = {"de": "Bitte fragen Sie unser Team.", "fr": "Demandez à notre équipe."}
+    expected = Policy(fallback={"en": "Ask us.", **texts}, replace_across_languages=True)
+    assert Guard.from_config(write(LANGUAGES)).policy == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "fallback"), [("Ask us.", "Ask us."), ('{"de": "Nein."}', {"de": "Nein."})]
+)
+def test_one_variable_gives_a_fallback_as_text_or_by_language(write, monkeypatch, given, fallback):
+    monkeypatch.setenv("GUARDRAILS_GT_POLICY__FALLBACK", given)
+    monkeypatch.setenv("GUARDRAILS_GT_GUARDS__B__POLICY__FALLBACK", given)
+    path = write("[guards.a]\n[guards.b]")
+    assert [Guard.from_config(path, name=name).policy.fallback for name in "ab"] == [fallback] * 2
+
+
+@pytest.mark.parametrize("given", ["", "de, Portuguese"])
+def test_languages_to_warm_are_a_list_or_have_commas(write, monkeypatch, given):
+    monkeypatch.setenv("GUARDRAILS_GT_SERVER__WARM_LANGUAGES", given)
+    assert load_settings(write(LANGUAGES)).server.warm_languages == ("de", "pt")
 
 
 def test_shadow_sets_the_actions_aside(write):

@@ -50,7 +50,7 @@ def build_image(root):
             subprocess.run(["sh", "-c", rest], cwd=root, env=os.environ | variables, check=True)
         elif word in ("ENV", "ARG"):
             name, value = shlex.split(os.path.expandvars(rest))[0].split("=", 1)
-            variables[name] = value
+            variables[name] = os.environ.get(name, value) if word == "ARG" else value
         elif word == "COPY" and rest.startswith("--from"):
             _, source, target = rest.split()
             assert source == target and Path(source).is_dir()

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from guardrails_gt import JudgeError, LocalJudge, UsageError
+from guardrails_gt.references.lookup import Lookup
 from guardrails_gt.server import guards, memory
 from guardrails_gt.server.guards import Reloader
 from guardrails_gt.server.memory import SharedMemory
@@ -18,7 +19,7 @@ FAQ = "id,question,answer\nfee,What does a label cost?,It costs {}.\n"
 def config(tmp_path, monkeypatch):
     monkeypatch.setattr(guards, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(LocalJudge, "warm", lambda self: None)
-    monkeypatch.setattr("guardrails_gt._pipeline.check.warm_store", lambda store: None)
+    monkeypatch.setattr(Lookup, "warm", lambda self: None)
     (tmp_path / "faq.csv").write_text(FAQ.format("$4"))
     (tmp_path / "guardrails.toml").write_text('references = "faq.csv"')
     return tmp_path / "guardrails.toml"
@@ -103,6 +104,18 @@ def test_models_that_fail_to_load_are_tried_again(config, monkeypatch, caplog):
         eventually(lambda: "Not ready: The hub is down." in caplog.text)
         assert not reloader.is_warm
         monkeypatch.setattr(LocalJudge, "warm", lambda self: None)
+        eventually(lambda: reloader.is_warm)
+
+
+def test_the_service_is_ready_only_when_its_languages_are_loaded(config, monkeypatch):
+    began, finish = threading.Event(), threading.Event()
+    monkeypatch.setattr(
+        LocalJudge, "_warm_other_languages", lambda _: began.set() or finish.wait(60)
+    )
+    config.write_text('server.warm_languages = ["de"]')
+    with watching(config) as reloader:
+        assert began.wait(60) and not reloader.is_warm
+        finish.set()
         eventually(lambda: reloader.is_warm)
 
 
