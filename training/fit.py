@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
@@ -53,9 +53,14 @@ class Progress:
 
 
 class Run:
-    """Trains one model's adapter, and keeps its checkpoint and caches in `work`."""
+    """Trains one model's adapter, and keeps its checkpoint and caches in `work`.
 
-    def __init__(self, size: Size, lessons: Sequence[Lesson], work: Path, threads: int) -> None:
+    With `further`, a new run starts from the shipped adapter.
+    """
+
+    def __init__(
+        self, size: Size, lessons: Sequence[Lesson], work: Path, threads: int, further: bool
+    ) -> None:
         torch.manual_seed(7)
         torch.set_num_threads(1)
         # One pass for each thread keeps the cores busier than sharing each matrix product does.
@@ -81,7 +86,10 @@ class Run:
             self._network.load_state_dict(network)
             self._optimiser.load_state_dict(optimiser)
         else:
-            self._measure_inputs(Random(7).sample(lessons, 12))
+            if further:
+                self._read_adapter(size.adapter)
+            else:
+                self._measure_inputs(Random(7).sample(lessons, 12))
             self.progress = Progress()
             self._average = {k: v.clone() for k, v in self._network.state_dict().items()}
         for linear in self._network.linear_maps():
@@ -208,6 +216,12 @@ class Run:
         states = self._network.state_dict(), self._optimiser.state_dict()
         _save_atomically([vars(self.progress), self._average, *states], self._checkpoint)
         self.write_adapter(self._folder / "adapter.safetensors")
+
+    def _read_adapter(self, path: Path) -> None:
+        values = load_file(path)
+        self._network.load_state_dict(
+            {key: values[key.removeprefix("layers.")] for key in self._network.state_dict()}
+        )
 
     def write_adapter(self, path: Path) -> None:
         save_file({k.removeprefix("layers."): v.half() for k, v in self._average.items()}, path)

@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("model", choices=SIZES)
     parser.add_argument("--public", type=Path, help="the folder of public data")
     parser.add_argument("--tokens", type=int, help="by default, as many as the shipped adapter had")
+    parser.add_argument("--further", action="store_true", help="start from the shipped adapter")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--work", type=Path, default=Path("build/training"))
     options = parser.parse_args()
@@ -24,7 +25,7 @@ def main() -> None:
     data = list(lessons(vocabulary, None if size.multilingual else options.public))
     tokens = sum(lesson.examples[0].length for lesson in data)
     print(f"{len(data):,} lessons, {tokens:,} tokens", flush=True)
-    run = Run(size, data, options.work, options.threads)
+    run = Run(size, data, options.work, options.threads, options.further)
     run.fit(options.tokens or _TOKENS[size])
     run.write_adapter(size.adapter)
 
