@@ -113,7 +113,7 @@ def calibrate(rows: Iterable[RowResult], budget: float) -> Calibration:
         adherent_rows=adherent,
         drifted_rows=drifted,
         curve=curve,
-        warnings=list(_warnings(chosen, alarms, budget, errors)),
+        warnings=list(_warnings(chosen, alarms, caught, budget, errors)),
     )
 
 
@@ -163,7 +163,19 @@ def _choose(curve: list[Point], budget: float) -> Point:
     )
 
 
-def _warnings(chosen: Point, alarms: Estimate, budget: float, errors: int) -> Iterable[str]:
+def warn_of_missed_drift(catch_rate: float) -> Iterable[str]:
+    """Yield a warning if a threshold with this catch rate lets most drift through."""
+    if catch_rate < 0.5:
+        yield (
+            f"This threshold lets most drift through: it catches only {catch_rate:.0%} of the "
+            "wrong replies. Allow more false alarms, or try another judge."
+        )
+
+
+def _warnings(
+    chosen: Point, alarms: Estimate, caught: Estimate, budget: float, errors: int
+) -> Iterable[str]:
+    yield from warn_of_missed_drift(min(chosen.catch_rate, caught.value))
     if chosen.false_alarm_rate > budget:
         yield (
             f"No threshold keeps within the budget: {chosen.false_alarm_rate:.1%} of the right "
