@@ -42,6 +42,16 @@ def parse_url(location: str | os.PathLike[str]) -> URL:
     return url.set(drivername="postgresql+psycopg")
 
 
+def names_a_database(location: str) -> bool:
+    """Tell whether this is a database's URL or a SQLite file, and not some other path."""
+    if _MEANT_FOR_A_SERVER.search(location):
+        return True
+    if not (path := Path(location).expanduser()).is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
 def _sqlite(path: str) -> URL:
     if path == ":memory:":
         return _IN_MEMORY

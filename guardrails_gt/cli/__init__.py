@@ -11,6 +11,7 @@ from guardrails_gt.cli import (
     console,
     demo,
     evaluate,
+    learn,
     monitoring,
     refs,
     report,
@@ -33,6 +34,7 @@ app.command("check")(check.check)
 app.add_typer(refs.app, name="refs")
 app.command("eval")(evaluate.evaluate)
 app.command("calibrate")(calibrate.calibrate)
+app.command("learn")(learn.learn)
 app.command("report")(report.report)
 app.command("monitoring")(monitoring.monitoring)
 app.command("serve")(serve.serve)

@@ -171,7 +171,8 @@ class GuardOptions:
         """The files that the guard is read from, which no output may overwrite."""
         if self.config is None:
             return (self.references,)
-        return self.config, self.settings.guard(self.name).references
+        guard = self.settings.guard(self.name)
+        return self.config, guard.references, guard.judge.learned
 
     def open_store(self, **reading: Any) -> ReferenceStore | None:
         if self.config is None:

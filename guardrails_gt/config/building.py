@@ -100,7 +100,8 @@ def open_audit_log(settings: Settings, name: str | None = None) -> AuditLog | No
 
 def watched_paths(settings: Settings) -> list[Path]:
     """Return the files and folders whose change calls for a reload. A database needs none."""
-    paths = [settings.path, *(settings.guard(name).references for name in settings.guard_names)]
+    guards = [settings.guard(name) for name in settings.guard_names]
+    paths = [settings.path, *(g.references for g in guards), *(g.judge.learned for g in guards)]
     return list(dict.fromkeys(filter(None, paths)))
 
 

@@ -50,7 +50,7 @@ def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
     """Return a guard's keys with `over` laid on `under`. Tables are merged key by key.
 
     A choice drops the keys that went with the one that it replaces: another source of references
-    drops the old source, and a local kind of judge drops the LLM's keys.
+    drops the old source, a local kind of judge drops the LLM's keys, and an LLM drops `learned`.
     """
     kept = dict(under)
     if "references" in over or "store" in over:
@@ -58,6 +58,8 @@ def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
     old, new = kept.get("judge"), over.get("judge")
     if isinstance(old, dict) and isinstance(new, dict) and new.get("kind") in ("local", "fast"):
         kept["judge"] = {key: value for key, value in old.items() if key not in LLM_KEYS}
+    if isinstance(old, dict) and isinstance(new, dict) and new.get("kind") == "openai":
+        kept["judge"] = {key: value for key, value in old.items() if key != "learned"}
     return merge(kept, over)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field, JsonValue, SecretStr
 
 from guardrails_gt._extras import require
-from guardrails_gt.config.table import HttpUrl, Table
+from guardrails_gt.config.table import HttpUrl, LocalPath, Table
 from guardrails_gt.errors import UsageError
 from guardrails_gt.judges.base import Judge
 
@@ -26,6 +26,8 @@ class JudgeSettings(Table):
     """local and fast need no key. The default is local, or openai if there is a model."""
     threads: int | None = Field(default=None, ge=1)
     """The cores that the local model may use. By default up to four."""
+    learned: LocalPath | None = None
+    """A file that `guardrails-gt learn` wrote for the local judge."""
     model: str | None = None
     """The LLM judge's model."""
     base_url: HttpUrl | None = None
@@ -41,12 +43,18 @@ class JudgeSettings(Table):
     def asks_an_llm(self) -> bool:
         return self.kind in ("openai", "cascade") if self.kind else bool(self._llm_keys())
 
+    @property
+    def asks_the_local_judge(self) -> bool:
+        return self.kind == "cascade" or not self.asks_an_llm
+
     def require_consistent(self) -> None:
         """Raise `UsageError` if keys don't go together. Only a guard's complete table must."""
         if self.asks_an_llm and not self.model:
             raise UsageError("An LLM judge needs `model`, the name of its model.")
         if not self.asks_an_llm and (keys := self._llm_keys()):
             raise UsageError(f'`{keys[0]}` goes with kind = "openai" or kind = "cascade".')
+        if self.learned and not self.asks_the_local_judge:
+            raise UsageError('`learned` is for the local judge, alone or with kind = "cascade".')
 
     def _llm_keys(self) -> list[str]:
         return [key for key in LLM_KEYS if getattr(self, key)]
@@ -57,7 +65,9 @@ def build_judge(settings: JudgeSettings) -> Judge:
     from guardrails_gt.judges.local import LocalJudge
 
     settings.require_consistent()
-    local = LocalJudge(fast=settings.kind == "fast", threads=settings.threads)
+    local = LocalJudge(
+        fast=settings.kind == "fast", threads=settings.threads, learned=settings.learned
+    )
     if not settings.asks_an_llm:
         return local
     from guardrails_gt.judges.cascade import CascadeJudge

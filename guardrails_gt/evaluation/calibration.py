@@ -17,7 +17,7 @@ from guardrails_gt.policy import Policy
 from guardrails_gt.types import Result
 
 FEWEST_ROWS = 20
-_FOLDS = 10
+FOLDS = 10
 # Effective scores that no threshold can change: below every threshold, and at or above every one.
 _ALWAYS_FAILS, _ALWAYS_PASSES = 0.0, 1.0
 
@@ -60,14 +60,25 @@ class _ScoreCounts(NamedTuple):
         return _ScoreCounts(self.adherent - other.adherent, self.drifted - other.drifted)
 
 
-def require_enough(adherent: int, drifted: int, budget: float) -> None:
-    """Raise `UsageError` unless the budget is a share and there are enough rows to test it.
-
-    With fewer than 1 / budget adherent rows, a single false alarm would already be over it.
-    """
+def require_budget(budget: float) -> None:
     if not isinstance(budget, int | float) or not 0 <= budget < 1:
         raise UsageError(f"The budget for false alarms is a share, such as 0.05, not {budget!r}.")
-    needed = max(FEWEST_ROWS, math.ceil(round(1 / budget, 6)) if budget else 0)
+
+
+def adherent_rows_needed(budget: float) -> int:
+    """With fewer than 1 / budget adherent rows, a single false alarm would already be over it."""
+    return max(FEWEST_ROWS, math.ceil(round(1 / max(budget, 1e-9), 6)) if budget else 0)
+
+
+def fold_of(result: Result) -> int:
+    """Copies of a row share a fold, or one would help to choose the other's threshold."""
+    return zlib.crc32(f"{result.question}\n{result.response}".encode()) % FOLDS
+
+
+def require_enough(adherent: int, drifted: int, budget: float) -> None:
+    """Raise `UsageError` unless the budget is a share and there are enough rows to test it."""
+    require_budget(budget)
+    needed = adherent_rows_needed(budget)
     if adherent < needed or drifted < FEWEST_ROWS:
         raise UsageError(
             f"Too few labelled rows to calibrate: {adherent} adherent and {drifted} drifted. "
@@ -79,14 +90,12 @@ def require_enough(adherent: int, drifted: int, budget: float) -> None:
 def calibrate(rows: Iterable[RowResult], budget: float) -> Calibration:
     """Choose a threshold from the labelled rows, and cross-validate its rates."""
     whole = _ScoreCounts(Counter(), Counter())
-    folds = [_ScoreCounts(Counter(), Counter()) for _ in range(_FOLDS)]
+    folds = [_ScoreCounts(Counter(), Counter()) for _ in range(FOLDS)]
     errors = 0
     for row in rows:
         if row.label in ("adherent", "drifted") and not row.problem:
             errors += row.status == "error"
-            # Copies of a row share a fold, or one would help to choose the other's threshold.
-            fold = zlib.crc32(f"{row.result.question}\n{row.result.response}".encode()) % _FOLDS
-            for group in (whole, folds[fold]):
+            for group in (whole, folds[fold_of(row.result)]):
                 getattr(group, row.label)[_effective_score(row.result, row.label)] += 1
     adherent, drifted = whole.adherent.total(), whole.drifted.total()
     require_enough(adherent, drifted, budget)

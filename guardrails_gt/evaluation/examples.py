@@ -44,7 +44,7 @@ _RETRIEVED = ("contexts", "retrievedcontexts", "retrievalcontext")
 _FALLBACK_COLUMNS = ("answer", "referencecontexts", "context", *_RETRIEVED)
 # `report --export` writes this column, as in "fee v3, returns v1".
 _LOGGED = "logged_references"
-_LOGGED_ID = re.compile(r"(.+?) v\d+(?:, |$)", re.DOTALL)
+_LOGGED_ID = re.compile(r"(.+?) v(\d{1,9})(?:, |$)", re.DOTALL)
 _SAMPLE_ROWS = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -141,7 +141,7 @@ class Reader:
         if fallback in given and not _is_blank(given[fallback]):
             cells.pop(fallback, None)
             cells["reference"] = given[fallback]
-        logged = _LOGGED_ID.findall(columns.get(_LOGGED, ""))
+        logged = [id for id, _ in exported_versions(columns)]
         if logged and all(id in self.stored_ids for id in logged):
             cells.pop("reference", None)
             cells.setdefault("reference_id", logged)
@@ -175,6 +175,11 @@ class Reader:
                 "column, or give a store (on the command line: --references or --store)."
             )
         return replace(request, reference_id=ids or None)
+
+
+def exported_versions(columns: Mapping[str, str]) -> list[tuple[str, int]]:
+    """Return the id and the version of each reference of a row that `report --export` wrote."""
+    return [(id, int(version)) for id, version in _LOGGED_ID.findall(columns.get(_LOGGED, ""))]
 
 
 def column_called(heading: str) -> str:

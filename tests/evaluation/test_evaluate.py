@@ -69,6 +69,18 @@ def test_calibration_catches_most_within_the_budget(run):
         evaluate(labelled_rows(30), guard=Guard(judge=Obedient())).calibrate()
 
 
+def test_calibration_warns_when_its_threshold_lets_most_drift_through(run):
+    grades = [(0, False)] * 6 + [(1, False)] * 24 + [(1, True)] * 6 + [(3, True)] * 24
+    rows = [
+        {"response": f"{grade} of row {number}", "reference": "A rule.", "label": right}
+        for number, (grade, right) in enumerate(grades)
+    ]
+    found = evaluate(rows, guard=Guard(judge=Obedient())).calibrate(0.05)
+    assert found.within_budget and found.catch_rate == pytest.approx(0.2)
+    assert "lets most drift through: it catches only 20%" in found.warnings[0]
+    assert "most drift" not in str(run.calibrate(0.15).warnings)
+
+
 @pytest.mark.parametrize(
     "names",
     [

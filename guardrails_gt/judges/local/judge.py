@@ -1,5 +1,6 @@
 """Defines `LocalJudge`, which decides what the model reads and against which sources."""
 
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -9,25 +10,26 @@ from guardrails_gt._models import embedder
 from guardrails_gt._models.builds import shared
 from guardrails_gt._threads import in_thread
 from guardrails_gt.errors import UsageError
-from guardrails_gt.judges.base import Judge
+from guardrails_gt.judges.base import FurtherCase, Judge
+from guardrails_gt.judges.local.claim_keys import CaseKeys
+from guardrails_gt.judges.local.learned import Learned, read_learned
 from guardrails_gt.judges.local.model import Model
 from guardrails_gt.judges.local.model_queue import ModelQueue
 from guardrails_gt.judges.local.reader import SENTENCES_BEFORE, NotEnglish, Reader, require_readable
 from guardrails_gt.judges.local.shortlist import Shortlist
 from guardrails_gt.judges.local.sources import Sources, read_source
 from guardrails_gt.judges.local.tokens import Sentence, keys_of
+from guardrails_gt.judges.local.verbatim import TERM_WORDS, verbatim_claims
 from guardrails_gt.judges.local.verdicts import Finding
-from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SMALL
+from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SMALL, Size
 from guardrails_gt.scoring.evidence import CONTEXT, authority_of
 from guardrails_gt.text.figures import Figure
 from guardrails_gt.text.language import languages_of
 from guardrails_gt.text.new_figures import new_figures
 from guardrails_gt.text.plain import locate, same_words
-from guardrails_gt.text.segments import Segment, split_segments, split_sentences
-from guardrails_gt.types import Case, Claim, Judgement, Reference, Span
+from guardrails_gt.text.segments import split_segments
+from guardrails_gt.types import Case, Claim, Judgement, Reference, Span, Verdict
 
-# A text this short is a term, a figure or a bare answer, not a statement that stands alone.
-_TERM_WORDS = 4
 # A bare answer is compared with this many characters from the end of the question.
 _ASKED = 2_000
 
@@ -38,18 +40,35 @@ class LocalJudge(Judge):
     It reads English, and ten more languages with a model that is fetched on first need. With
     `fast`, English goes to a small model that is less accurate, and the large one is never fetched.
     `threads` defaults to the cores that the process may use, up to four. All local judges of a
-    process with the same options share one copy of the model.
+    process with the same options share one copy of the model. `learned` is a file that
+    `guardrails-gt learn` wrote for this very judge.
     """
 
     name = "local"
 
-    def __init__(self, *, threads: int | None = None, fast: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        threads: int | None = None,
+        fast: bool = False,
+        learned: str | os.PathLike[str] | None = None,
+    ) -> None:
         if threads is not None and (type(threads) is not int or threads < 1):
             raise UsageError(f"threads is a whole number of 1 or more, not {threads!r}.")
         if type(fast) is not bool:
             raise UsageError(f"fast is True or False, not {fast!r}.")
+        if learned is not None and not isinstance(learned, str | os.PathLike):
+            raise UsageError(f"learned is the path of a file, not {type(learned).__name__}.")
         self._threads = threads
         self._fast = fast
+        self._learned = Learned() if learned is None else read_learned(learned, self._english)
+        if self._learned != Learned():
+            # Saved runs and the audit log tell judges apart by name.
+            self.name = f"{self.name}(learned {self._learned.digest[:8]})"
+
+    @property
+    def _english(self) -> Size:
+        return SMALL if self._fast else LARGE
 
     def warm(self) -> None:
         self._model()
@@ -74,21 +93,26 @@ class LocalJudge(Judge):
 
     def _judge(self, case: Case, cancelled: threading.Event) -> Judgement:
         try:
-            return _CaseJudge(case, self._model(), cancelled).judgement()
+            return _CaseJudge(case, self._model(), self._learned, cancelled).judgement()
         except NotEnglish:
             model = shared(Model, MULTILINGUAL, self._threads)
-        return _CaseJudge(case, model, cancelled).judgement()
+        return _CaseJudge(case, model, self._learned, cancelled).judgement()
 
     def _model(self) -> Model:
-        return shared(Model, SMALL if self._fast else LARGE, self._threads)
+        return shared(Model, self._english, self._threads)
 
 
 class _CaseJudge:
     """Judges one case. Setting `cancelled` stops it before the model's next pass."""
 
-    def __init__(self, case: Case, model: Model, cancelled: threading.Event) -> None:
+    def __init__(
+        self, case: Case, model: Model, learned: Learned, cancelled: threading.Event
+    ) -> None:
         self._case = case
         self._model = model
+        self._learned = learned
+        self._shift = learned.shift(model.size)
+        self._keys = CaseKeys(case)
         self._cancelled = cancelled
 
     @cached_property
@@ -103,15 +127,32 @@ class _CaseJudge:
     def _judge_response(self) -> tuple[list[Claim], list[Span]]:
         """Return the response's claims, and the spans of its statements that claim nothing."""
         # Approved words need no model, so they are judged however long its queue is.
-        if repeated := list(_verbatim_claims(self._case)):
+        if repeated := list(verbatim_claims(self._case)):
             return repeated, []
         shared(ModelQueue).refuse_if_overloaded(self._case.deadline)
         findings = [f for f in self._findings() if f.statement.span[1] > self._case.start]
-        claims = [each.claim(verdict) for each in findings if (verdict := each.verdict)]
+        claims = [self._claim(each, verdict) for each in findings if (verdict := each.verdict)]
         asked = keys_of(self._model.vocabulary.tokens((self._case.question or "")[-_ASKED:]))
         if asked and all(keys_of(each.tokens) <= asked for each in findings if each.verdict):
             claims = [_as_bare_answer(claim) for claim in claims]
         return claims, [each.statement.span for each in findings if not each.verdict]
+
+    def _claim(self, finding: Finding, verdict: Verdict) -> Claim:
+        """Return the finding as a claim. One that fails is supported if a person accepted it."""
+        statement, may_be_accepted = finding.statement, not isinstance(self._case, FurtherCase)
+        if (
+            finding.fails
+            and may_be_accepted
+            and self._learned.accepts(self._keys, statement, verdict)
+        ):
+            reason = "A person accepted this claim for this version of the reference."
+            return Claim(
+                text=statement.text, span=statement.span, verdict="supported", reason=reason
+            )
+        return finding.claim(verdict)
+
+    def _find(self, sentences: Sequence[Sentence], sources: Sources, first: int) -> list[Finding]:
+        return self._reader.find(sentences, sources, first, self._shift)
 
     def _findings(self) -> list[Finding]:
         """Read the response against the references, and with the context where they are silent."""
@@ -126,7 +167,7 @@ class _CaseJudge:
             return []
         if authority_of(case) == CONTEXT and not case.context:
             return self._with_chunks(sentences, first, (), [r.answer for r in case.references])
-        findings = self._reader.find(sentences, Sources.of(vocabulary, case.references), first)
+        findings = self._find(sentences, Sources.of(vocabulary, case.references), first)
         if not case.context or all(map(_rests_on_its_sources, findings)):
             return findings
         again = self._with_chunks(sentences, first, case.references, case.context)
@@ -146,16 +187,16 @@ class _CaseJudge:
         vocabulary, own = self._model.vocabulary, sentences[first:]
         if vocabulary.multilingual:
             # Shared words can't shortlist chunks that are in another language.
-            return self._reader.find(sentences, Sources.of(vocabulary, references, chunks), first)
+            return self._find(sentences, Sources.of(vocabulary, references, chunks), first)
         said = (f"{each.parts[0].lead} {each.parts[0].sentence}" for each in own)
         shortlist = Shortlist(chunks, said, self._case.question or "")
         sources = Sources.of(vocabulary, references, shortlist.first)
-        read, findings = iter(self._reader.find(sentences, sources, first)), []
+        read, findings = iter(self._find(sentences, sources, first)), []
         for number, sentence in enumerate(own):
             found = list(islice(read, len(sentence.parts)))
             if any(each.fails for each in found) and (best := shortlist.for_a_second_look(number)):
                 at, sources = first + number, Sources.of(vocabulary, references, best)
-                again = self._reader.find(sentences[: at + 1], sources, at)
+                again = self._find(sentences[: at + 1], sources, at)
                 # Chunks that are silent don't undo a contradiction that another one showed.
                 pairs = zip(found, again, strict=True)
                 found = [old if new.verdict == "unsupported" else new for old, new in pairs]
@@ -167,7 +208,7 @@ class _CaseJudge:
         case = self._case
         claims = []
         for fact in case.facts:
-            if len(fact.split()) <= _TERM_WORDS and locate(fact, case.response):
+            if len(fact.split()) <= TERM_WORDS and locate(fact, case.response):
                 claims.append(_reference_claim(fact, True))
             else:
                 parts = list(self._claims_stated_in_response(fact, keep_non_claims=True))
@@ -236,35 +277,6 @@ def _as_bare_answer(claim: Claim) -> Claim:
     return Claim(
         text=claim.text, span=claim.span, verdict="unsupported", confidence="low", reason=reason
     )
-
-
-def _verbatim_claims(case: Case) -> Iterator[Claim]:
-    """Yield supported claims if the response copies a reference, or its first sentences."""
-    words = same_words(case.response)
-    for reference in case.references:
-        approved = same_words(reference.answer)
-        if not approved.startswith(words):
-            continue
-        said, own = split_sentences(case.response), split_sentences(reference.answer)
-        begins_it = _normalised(said) == _normalised(own[: len(said)])
-        if approved == words or (begins_it and len(words.split()) > _TERM_WORDS + 1):
-            places = {a.span: b.span for a, b in zip(said, own, strict=False) if begins_it}
-            for statement in split_segments(case.response):
-                place = places.get(statement.sentence_span, (0, len(reference.answer)))
-                yield Claim(
-                    text=statement.text,
-                    span=statement.span,
-                    verdict="supported",
-                    confidence="certain",
-                    reason="It repeats the reference.",
-                    evidence=reference.answer[slice(*place)],
-                    source=reference.id,
-                )
-            return
-
-
-def _normalised(sentences: Sequence[Segment]) -> list[str]:
-    return [same_words(sentence.text) for sentence in sentences]
 
 
 def _reference_claim(text: str, stated: bool) -> Claim:

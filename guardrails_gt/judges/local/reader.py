@@ -62,9 +62,12 @@ class Reader:
             raise NotEnglish
 
     def find(
-        self, sentences: Sequence[Sentence], sources: Sources, first: int = 0
+        self, sentences: Sequence[Sentence], sources: Sources, first: int = 0, shift: float = 0.0
     ) -> list[Finding]:
-        """Return a finding for each statement of the sentences, from sentence number `first` on."""
+        """Return a finding for each statement of the sentences, from sentence number `first` on.
+
+        `shift` moves the cut-off from which a statement fails.
+        """
         if first >= len(sentences):
             return []
         if not sources.passages:
@@ -74,7 +77,7 @@ class Reader:
         windows = Windows(sentences, sources, self._conversation.question)
 
         def read(window: Window) -> Iterator[list[Finding]]:
-            return self._read(window, sentences, inputs, sources)
+            return self._read(window, sentences, inputs, sources, shift)
 
         findings = []
         for window in windows.over(range(first, len(sentences)), inputs.room):
@@ -88,7 +91,12 @@ class Reader:
         return findings
 
     def _read(
-        self, window: Window, sentences: Sequence[Sentence], inputs: Inputs, sources: Sources
+        self,
+        window: Window,
+        sentences: Sequence[Sentence],
+        inputs: Inputs,
+        sources: Sources,
+        shift: float,
     ) -> Iterator[list[Finding]]:
         """Run the model on a window, and yield the findings for each of its sentences."""
         start, stop = window.numbers.start, window.numbers.stop
@@ -110,6 +118,7 @@ class Reader:
                     window.passages,
                     sources,
                     self._model.size,
+                    shift,
                 )
                 for statement, token_indices in zip(
                     sentence.parts, sentence.token_indices(), strict=True

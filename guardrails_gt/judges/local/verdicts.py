@@ -23,7 +23,10 @@ _NEAR_THE_WORST = 1.5
 
 @dataclass(frozen=True)
 class Finding:
-    """Interprets the model's output for one statement. `output` has a row for each of `tokens`."""
+    """Interprets the model's output for one statement. `output` has a row for each of `tokens`.
+
+    `shift` moves the doubt from which the statement fails. The confidence levels don't move.
+    """
 
     statement: Segment
     tokens: Sequence[Token]
@@ -31,6 +34,7 @@ class Finding:
     passages: Sequence[Passage]
     sources: Sources
     size: Size
+    shift: float = 0.0
 
     @cached_property
     def doubt(self) -> float:
@@ -43,7 +47,7 @@ class Finding:
 
     @property
     def fails(self) -> bool:
-        return self.doubt > _cut_offs(self.size)["fails"]["low"]
+        return self.doubt > shipped_cut_offs(self.size)["fails"]["low"] + self.shift
 
     @property
     def verdict(self) -> Verdict | None:
@@ -56,7 +60,7 @@ class Finding:
 
     @property
     def confidence(self) -> Confidence:
-        cuts = _cut_offs(self.size)["fails" if self.fails else "passes"]
+        cuts = shipped_cut_offs(self.size)["fails" if self.fails else "passes"]
         for level in ("certain", "high", "medium"):
             if self.doubt > cuts[level] if self.fails else self.doubt < cuts[level]:
                 return level
@@ -130,7 +134,7 @@ class Finding:
 
 
 @cache
-def _cut_offs(size: Size) -> dict[str, dict[str, float]]:
+def shipped_cut_offs(size: Size) -> dict[str, dict[str, float]]:
     """Load the calibrated values of `doubt` at which each verdict and confidence begins."""
     cuts: dict[str, dict[str, float]] = json.loads(size.calibration.read_bytes())
     return cuts
