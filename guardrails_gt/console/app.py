@@ -18,6 +18,7 @@ from guardrails_gt.console.screens import (
     editing,
     gaps,
     importing,
+    learning,
     overview,
     preview,
     problems,
@@ -49,6 +50,7 @@ _SCREENS = (
     problems,
     gaps,
     try_it,
+    learning,
 )
 _BAD_ADDRESS = ("This address or form is not right", "A part of it is missing or was changed.")
 

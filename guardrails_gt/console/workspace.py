@@ -19,6 +19,7 @@ from guardrails_gt.console.refusal import Refusal
 from guardrails_gt.curation.lint import Finding
 from guardrails_gt.curation.preview import Preview, checker_with_drafts
 from guardrails_gt.errors import GuardrailsError
+from guardrails_gt.evaluation.learning.report import Report
 from guardrails_gt.guard import Guard
 from guardrails_gt.monitoring.audit.log import AuditLog, database_of
 from guardrails_gt.monitoring.audit.review.indexer import Indexer
@@ -49,6 +50,7 @@ class Workspace:
         self.guard = cache(open_guard)
         self.previews: Jobs[Preview] = Jobs()
         self.lints: Jobs[list[Finding]] = Jobs()
+        self.learnings: Jobs[tuple[Report, str]] = Jobs()
         # It is built again only when the answers have a new revision.
         self.checker_with_drafts = lru_cache(maxsize=1)(self._checker_with_drafts)
         self._log = cache(open_log)
@@ -106,6 +108,7 @@ class Workspace:
             stopped.set()
             self.previews.cancel()
             self.lints.cancel()
+            self.learnings.cancel()
             work.result()
 
     def _checker_with_drafts(self, revision: int) -> Checker:

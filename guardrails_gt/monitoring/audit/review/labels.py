@@ -70,6 +70,13 @@ def read_labels(database: Database, check_ids: Collection[str] | None = None) ->
         return [Label(*row) for row in connection.execute(query)]
 
 
+def has_labels(database: Database) -> bool:
+    if not database.has_schema(SCHEMA):
+        return False
+    with database.reading() as connection:
+        return connection.scalar(sa.select(LABELS.c.number).limit(1)) is not None
+
+
 def current_labels(database: Database) -> dict[str, Label]:
     """Return the latest label of each check."""
     return {label.check_id: label for label in read_labels(database)}
