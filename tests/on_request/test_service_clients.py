@@ -136,7 +136,10 @@ def test_litellm_takes_a_rewritten_text_but_not_in_a_stream(service, gateway):
 
 def test_schemathesis_finds_no_server_error(service, openai_server, tmp_path):
     openai_server.script(GOOD)
-    service.use(openai_server, guards=[faq_guard(MarkerJudge(), on_drift="trim")], keys="our-key")
+    guard = faq_guard(MarkerJudge(), on_drift="trim")
+    # Some random texts read as Chinese, and fetching the matcher for that would outlast a request.
+    guard.warm(languages=["zh"])
+    service.use(openai_server, guards=[guard], keys="our-key")
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance,ignored_auth"
     command = [os.environ["SCHEMATHESIS"], "run", f"{service.url}/openapi.json", "--checks", checks]
     command += ["--header", "Authorization: Bearer our-key", "--max-examples", "50", "--seed", "1"]
