@@ -1,5 +1,6 @@
 """Starts uvicorn, with one worker in this process or with several of their own."""
 
+import gc
 import json
 import os
 import signal
@@ -14,6 +15,7 @@ from fastapi import FastAPI
 from joblib import cpu_count
 from uvicorn.config import LOGGING_CONFIG
 
+from guardrails_gt.config import load_settings
 from guardrails_gt.server.guards import Reloader
 
 SHUTDOWN_SECONDS = 60
@@ -23,16 +25,16 @@ _WORKER_VARIABLE = "_GUARDRAILS_GT_WORKER"
 
 def serve(config: Path | None, options: dict[str, Any]) -> None:
     """Serve until a signal. Wrong settings, files or databases raise before anything listens."""
-    reloader = Reloader(config, options)
-    server = reloader.current.settings.server
+    server = load_settings(config, options=options).server
+    # The service goes on listening here, so no worker may take these from a file that has changed.
+    options["server"] |= {"host": server.host, "workers": server.workers}
     # After its shutdown, uvicorn sends the signal again, which would skip the exit handlers.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if server.workers == 1:
-        return _run(_app(reloader), host=server.host, port=server.port)
-    del reloader
+        return _run(_app(config, options), host=server.host, port=server.port)
+    # What is wrong is told here once, and not by each worker.
+    Reloader(config, options)
     with tempfile.TemporaryDirectory(prefix="guardrails-gt-") as folder:
-        # A worker that is started later must not take these from a file that has changed.
-        options["server"] |= {"host": server.host, "workers": server.workers}
         os.environ[_WORKER_VARIABLE] = json.dumps([config, options, folder], default=str)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         # The models take their number of threads from this, and would each take every core.
@@ -43,16 +45,19 @@ def serve(config: Path | None, options: dict[str, Any]) -> None:
 
 def create_worker() -> FastAPI:
     config, options, folder = json.loads(os.environ[_WORKER_VARIABLE])
-    reloader = Reloader(config and Path(config), options)
-    return _app(reloader, folder=Path(folder), workers=options["server"]["workers"])
+    return _app(config and Path(config), options, Path(folder))
 
 
-def _app(reloader: Reloader, **sharing: Any) -> FastAPI:
+def _app(config: Path | None, options: dict[str, Any], folder: Path | None = None) -> FastAPI:
     # The parent of several workers needs none of this, and wrong settings are told sooner.
     from guardrails_gt.server.app import create_app
     from guardrails_gt.server.service import Service
 
-    return create_app(Service(reloader, **sharing))
+    # Or each full garbage collection walks the modules, which holds up every request for 0.1 s.
+    # This comes before the guards are built, so that those which a reload replaces are freed.
+    gc.freeze()
+    reloader = Reloader(config, options)
+    return create_app(Service(reloader, folder=folder, workers=options["server"]["workers"]))
 
 
 def _run(app: FastAPI | str, *, workers: int = 1, **options: Any) -> None:
