@@ -32,7 +32,7 @@ def show(request: Request, work: Work) -> Response:
         "learning.html",
         can_learn=local_judge_of(work.guard().judge) is not None,
         has_labels=has_labels(log),
-        budgets=[(each, f"Aim to stop at most {each:.0%} of right replies") for each in _BUDGETS],
+        budgets=[(each, f"May stop {each:.0%} of right replies") for each in _BUDGETS],
         budget=report.max_false_alarm_rate if report else _USUAL_BUDGET,
         job=job,
         report=report,
