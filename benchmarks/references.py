@@ -1,8 +1,9 @@
-"""Follow-up questions and lint, on the three companies of training/support."""
+"""Follow-up questions and lint, on invented companies."""
 
 from collections.abc import Iterator
 
-from benchmarks.common import ROOT, SUPPORT, read_rows, run, share
+from benchmarks.common import ROOT, SUPPORT, local_judge, read_rows, run, share
+from benchmarks.planted import Planted, read_company
 from guardrails_gt import ReferenceStore
 from guardrails_gt.curation import lint
 from training.matcher_data import read_sections
@@ -37,14 +38,31 @@ def conversations() -> None:
 
 
 def contradictions() -> None:
-    for name, store, planted in companies("contradictions.txt"):
-        print(f"{name}: false findings:", [finding.ids for finding in lint(store)])
-        for id, question, answer in planted:
+    """Lint the company that nothing was chosen on."""
+    show_findings("ferry", *read_company(ROOT / "benchmarks/data/lint/ferry.txt"))
+
+
+def development_contradictions() -> None:
+    for name in ("broadband", "museum"):
+        show_findings(name, *read_company(ROOT / f"benchmarks/data/lint/{name}.txt"))
+    for name, store, rows in companies("contradictions.txt"):
+        for id, question, answer in rows:
             store.add(question, answer, id=f"against-{id}")
-        pairs = {frozenset(finding.ids) for finding in lint(store)}
-        missed = [id for id, *_ in planted if {id, f"against-{id}"} not in pairs]
-        print(f"{name}: found {len(planted) - len(missed)} of {len(planted)}, missed {missed}")
+        planted = [Planted(frozenset((id, f"against-{id}")), answer) for id, _, answer in rows]
+        show_findings(name, store, planted)
+
+
+def show_findings(name: str, store: ReferenceStore, planted: list[Planted]) -> None:
+    """Print how many planted contradictions lint finds, and what else it reports."""
+    findings = lint(store, judge=local_judge())
+    missed = [each for each in planted if not any(map(each.is_shown_by, findings))]
+    false = [f for f in findings if not any(each.is_shown_by(f) for each in planted)]
+    print(f"{name}: found {len(planted) - len(missed)} of {len(planted)}, {len(false)} false")
+    for each in missed:
+        print("  missed:", each.sentence)
+    for finding in false:
+        print("  false:", finding.kind, finding.ids, finding.message)
 
 
 if __name__ == "__main__":
-    run(conversations, contradictions)
+    run(conversations, contradictions, development_contradictions)

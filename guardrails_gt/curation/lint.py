@@ -1,15 +1,19 @@
 """Finds faults in a set of references."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
-from guardrails_gt.curation.contradictions import Contradictions, neighbours
+import numpy as np
+
+from guardrails_gt.curation.contradictions import Contradictions, Pair
+from guardrails_gt.curation.statements import Answer, statements_to_judge
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.references.editing import LIVE
-from guardrails_gt.references.matching.entries import load_entries
+from guardrails_gt.references.matching.entries import IndexEntry, load_entries
 from guardrails_gt.references.matching.similarity import ask_the_same, have_different_subjects
 from guardrails_gt.references.store import ReferenceStore, backend_of
 from guardrails_gt.text.language import reads_as_english
@@ -23,6 +27,8 @@ _PLACEHOLDER = re.compile(
     r"[^\[\]<>]{0,60}[\]>](?![(\[])|\[[A-Z][A-Z_ ]{3,40}\](?![(\[])"
 )
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_NEIGHBOURS, _RELATED = 4, 0.35
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -62,27 +68,60 @@ def lint(
     if not_english:
         message = "The local judge reads only English. Use an LLM judge to find contradictions."
         findings.append(Finding("not_judged", tuple(sorted(not_english)), message))
-    contradictions = Contradictions(judge)
-    for entry, near in neighbours(load_entries(references, backend.database)):
-        one = entry.reference
-        if one.id not in not_english:
-            findings += _unstated_facts(one, judge)
-            if contradiction := contradictions.within(entry):
-                findings.append(Finding("self_contradiction", (one.id,), contradiction))
-        for other in near:
-            two = other.reference
-            ids = (one.id, two.id)
-            if same_words(one.answer) == same_words(two.answer) or _expired(one) or _expired(two):
-                continue
-            if not_english.isdisjoint(ids) and (
-                contradiction := contradictions.between(entry, other)
-            ):
-                findings.append(Finding("contradiction", ids, contradiction))
-            elif ask_the_same(entry, other) and not have_different_subjects(entry, other):
-                message = f"{one.questions[0]!r} and {two.questions[0]!r} have different answers."
-                findings.append(Finding("duplicate_question", ids, message))
-        progress(1)
+    scopes = defaultdict(list)
+    for entry in load_entries(references, backend.database):
+        scopes[entry.reference.scope].append(entry)
+    for entries in scopes.values():
+        judged = [entry for entry in entries if entry.reference.id not in not_english]
+        progress(len(entries) - len(judged))
+        found = list(_judged_faults(judged, judge, progress))
+        contradicting = {finding.ids for finding in found}
+        findings += found + [f for f in _duplicates(entries) if f.ids not in contradicting]
     return findings
+
+
+def _judged_faults(
+    entries: Sequence[IndexEntry], judge: Judge, progress: Callable[[int], object]
+) -> Iterator[Finding]:
+    """Yield the faults that it takes a judge to find, among the references of one scope."""
+    answers = [Answer(entry) for entry in entries]
+    statements = statements_to_judge([each for each in answers if not _expired(each.reference)])
+    contradictions = Contradictions(judge)
+    for answer in answers:
+        yield from _unstated_facts(answer.reference, judge)
+        if pair := contradictions.within(answer):
+            yield _contradiction("self_contradiction", pair)
+        for pair in contradictions.against(answer, statements.get(answer, ())):
+            yield _contradiction("contradiction", pair)
+        progress(1)
+
+
+def _contradiction(kind: str, pair: Pair) -> Finding:
+    one, other = sorted(pair, key=lambda statement: statement.answer.reference.id)
+    ids = dict.fromkeys((one.answer.reference.id, other.answer.reference.id))
+    return Finding(kind, tuple(ids), f"{one.text!r} contradicts {other.text!r}")
+
+
+def _duplicates(entries: Sequence[IndexEntry]) -> Iterator[Finding]:
+    current = [entry for entry in entries if not _expired(entry.reference)]
+    for pair in _neighbours(current):
+        one, two = sorted((entry.reference for entry in pair), key=lambda each: each.id)
+        differ = same_words(one.answer) != same_words(two.answer)
+        if differ and ask_the_same(*pair) and not have_different_subjects(*pair):
+            message = f"{one.questions[0]!r} and {two.questions[0]!r} have different answers."
+            yield Finding("duplicate_question", (one.id, two.id), message)
+
+
+def _neighbours(entries: Sequence[IndexEntry]) -> list[tuple[IndexEntry, IndexEntry]]:
+    """Pair each entry with the nearest others. Each pair comes only once."""
+    summaries = np.array([entry.summary for entry in entries], np.float32)
+    pairs = set()
+    for first in range(0, len(entries), _ROWS_AT_ONCE):
+        for at, row in enumerate(summaries[first : first + _ROWS_AT_ONCE] @ summaries.T, first):
+            nearest = np.argpartition(-row, min(_NEIGHBOURS, len(row) - 1))[: _NEIGHBOURS + 1]
+            near = (int(other) for other in nearest if other != at and row[other] >= _RELATED)
+            pairs |= {(min(at, other), max(at, other)) for other in near}
+    return [(entries[one], entries[other]) for one, other in sorted(pairs)]
 
 
 def _is_english(reference: Reference) -> bool:
