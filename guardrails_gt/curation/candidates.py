@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from guardrails_gt.curation.statements import Answer, Statement
-from guardrails_gt.references.matching.similarity import have_different_subjects
+from guardrails_gt.references.matching.similarity import ask_the_same, have_different_subjects
 
 _SHORTLIST, _REFERENCES_PER_STATEMENT = 6, 3
-_RELATED, _NEARER = 0.2, 0.05
+_RELATED, _NEARER, _REPEATED = 0.2, 0.05, 0.8
 _WORDS_WEIGHT, _BEHIND_THE_BEST_WEIGHT, _OWN_TOPIC_WEIGHT = 0.5, 2, 0.75
 # These bound the judge's work, which takes nearly all the time.
 _CANDIDATES_PER_REFERENCE, _CANDIDATES_IN_A_SMALL_SCOPE = 6, 150
@@ -19,11 +19,12 @@ _CANDIDATES_PER_REFERENCE, _CANDIDATES_IN_A_SMALL_SCOPE = 6, 150
 
 @dataclass(frozen=True)
 class Candidate:
-    """A statement, another reference's answer, and the similarity of the one to the other."""
+    """A statement and another answer, with the statement's similarity to that and to its own."""
 
     statement: Statement
     other: Answer
     similarity: float
+    own_similarity: float
 
     @property
     def addresses_other_question(self) -> bool:
@@ -34,9 +35,16 @@ class Candidate:
 
     @property
     def is_another_case(self) -> bool:
-        """Whether it keeps to a subject that the other reference lacks, as a plan's price does."""
+        """Whether it keeps to its own question, as one plan's price does beside another's."""
+        if self.addresses_other_question:
+            return False
         entries = self.statement.answer.entry, self.other.entry
-        return not self.addresses_other_question and have_different_subjects(*entries)
+        is_repeated = self.nearest_sentence >= _REPEATED or ask_the_same(*entries)
+        return not is_repeated or have_different_subjects(*entries)
+
+    @property
+    def nearest_sentence(self) -> float:
+        return float((self.other.vectors @ self.statement.vector).max())
 
 
 def find_candidates(answers: Sequence[Answer]) -> dict[Answer, list[Candidate]]:
@@ -65,9 +73,9 @@ class _Search:
         answer, size = self._answers[own], min(_SHORTLIST, len(self._answers) - 1)
         similarities = answer.vectors @ self._summaries.T
         for statement, row in zip(answer.statements, similarities, strict=True):
-            at_home, row[own] = float(row[own]), -np.inf
+            own_similarity, row[own] = float(row[own]), -np.inf
             candidates = [
-                Candidate(statement, self._answers[at], float(row[at]))
+                Candidate(statement, self._answers[at], float(row[at]), own_similarity)
                 for at in np.argpartition(-row, size)[:size]
                 if row[at] >= _RELATED and statement.text not in self._answers[at].texts
             ]
@@ -76,13 +84,12 @@ class _Search:
                 # Every statement's best answer comes early, and more so if it is far from its own.
                 behind = _BEHIND_THE_BEST_WEIGHT * (ranked[0][0] - nearness)
                 if not candidate.is_another_case:
-                    yield nearness - behind - _OWN_TOPIC_WEIGHT * at_home, candidate
+                    yield nearness - behind - _OWN_TOPIC_WEIGHT * own_similarity, candidate
 
     def _nearness(self, candidate: Candidate) -> float:
-        statement, other = candidate.statement, candidate.other
-        sentence = float((other.vectors @ statement.vector).max())
-        words = max(self._overlap(statement.words, each) for each in other.words)
-        return candidate.similarity + sentence + _WORDS_WEIGHT * words
+        own = candidate.statement.words
+        words = max(self._overlap(own, each) for each in candidate.other.words)
+        return candidate.similarity + candidate.nearest_sentence + _WORDS_WEIGHT * words
 
     def _overlap(self, one: frozenset[str], other: frozenset[str]) -> float:
         if not (shared := one & other):

@@ -24,7 +24,7 @@ _STATEMENTS_AT_ONCE = 6
 # The first reading has so many statements of the other answer for each one judged, and at most.
 _EXCERPT_FOR_EACH, _LONGEST_EXCERPT = 3, 8
 # The more plainly a statement is on the other reference's topic, the fewer readings must agree.
-_ON_THE_TOPIC, _PLAINLY_ON_THE_TOPIC = 0.45, 0.6
+_ON_THE_TOPIC, _PLAINLY_ON_THE_TOPIC, _BEYOND_ITS_OWN = 0.45, 0.6, 0.03
 _REPHRASED = 0.7
 _PAIRS_WITHIN = 3
 
@@ -124,9 +124,9 @@ class Contradictions:
 
 
 def _readings_that_may_disagree(candidate: Candidate) -> int:
-    if candidate.similarity >= _PLAINLY_ON_THE_TOPIC and candidate.addresses_other_question:
-        return 2
-    return 1 if candidate.similarity >= _ON_THE_TOPIC else 0
+    if candidate.similarity < max(candidate.own_similarity + _BEYOND_ITS_OWN, _ON_THE_TOPIC):
+        return 0
+    return 2 if candidate.similarity >= _PLAINLY_ON_THE_TOPIC else 1
 
 
 def _quoted(claim: Claim, excerpt: Sequence[Statement], said: Statement) -> Statement:

@@ -1,7 +1,7 @@
 import pytest
 
 from guardrails_gt import ReferenceStore
-from guardrails_gt.curation import lint, statements
+from guardrails_gt.curation import Finding, candidates, lint
 from guardrails_gt.errors import JudgeError
 from guardrails_gt.judges.base import Judge
 from guardrails_gt.testing import ScriptedJudge
@@ -10,6 +10,16 @@ from guardrails_gt.types import Claim, Judgement
 FREE, PAID = "Parking is free for all guests.", "Guests pay $12 a night to park."
 PARKING = ("Where can I park?", f"The car park is behind the hotel. {FREE}")
 ARRIVAL = ("When can I check in?", f"Rooms are ready at 3 pm. {PAID} Please bring your passport.")
+GERMAN = [
+    (
+        "Wie lange kann ich Ware zurückgeben?",
+        "Sie können die Ware innerhalb von 30 Tagen zurückgeben.",
+    ),
+    (
+        "Wann kommt mein Paket?",
+        "Es kommt morgen an. Sie können die Ware nur 14 Tage lang zurückgeben.",
+    ),
+]
 
 
 class OpposingJudge(Judge):
@@ -52,8 +62,35 @@ def test_a_contradiction_is_reported_once_with_both_statements():
     assert (finding.ids, finding.message) == (("r1", "r2"), f"{FREE!r} contradicts {PAID!r}")
 
 
-def test_a_contradiction_that_shows_in_one_direction_only_is_not_reported():
-    assert lint(store_of(PARKING, ARRIVAL), judge=OpposingJudge([(PAID, FREE)])) == []
+def test_between_answers_to_one_question_a_contradiction_must_show_both_ways_round():
+    store = store_of((PARKING[0], FREE), (PARKING[0], PAID))
+    assert [f.kind for f in lint(store, judge=OpposingJudge())] == ["contradiction"]
+    one_way = OpposingJudge([(PAID, FREE)])
+    assert [f.kind for f in lint(store, judge=one_way)] == ["duplicate_question"]
+
+
+def test_statements_that_keep_to_their_own_plans_never_reach_the_judge():
+    store = store_of(
+        ("How much is Basic?", "Basic costs $5 a month. It includes 10 GB of storage."),
+        ("How much is Premium?", "Premium costs $9 a month. It includes 50 GB of storage."),
+    )
+    judge = OpposingJudge()
+    assert (lint(store, judge=judge), judge.cases) == ([], [])
+
+
+def test_the_local_judge_finds_a_contradiction_in_another_language():
+    (finding,) = lint(store_of(*GERMAN))
+    assert (finding.kind, finding.ids) == ("contradiction", ("r1", "r2"))
+
+
+def test_without_the_multilingual_models_the_english_references_are_still_judged():
+    class Offline(OpposingJudge):
+        def _warm_other_languages(self):
+            raise JudgeError("The model is missing.", kind="model")
+
+    found, left_out = lint(store_of(PARKING, ARRIVAL, *GERMAN), judge=Offline())
+    assert (found.kind, found.ids) == ("contradiction", ("r1", "r2"))
+    assert left_out == Finding("not_judged", ("r3", "r4"), "The model is missing.")
 
 
 @pytest.mark.parametrize(
@@ -76,7 +113,8 @@ def test_a_statement_that_the_judge_cannot_read_hides_no_other():
     name = "The guest car park is called Parking de la Gare."
     judge = OpposingJudge(unreadable=name)
     store = store_of(PARKING, (ARRIVAL[0], f"{ARRIVAL[1]} {name}"))
-    assert [finding.ids for finding in lint(store, judge=judge)] == [("r1", "r2")]
+    found = [(finding.kind, finding.ids) for finding in lint(store, judge=judge)]
+    assert found == [("contradiction", ("r1", "r2")), ("not_judged", ("r2",))]
     assert any(name in case.response and PAID in case.response for case in judge.cases)
 
 
@@ -86,12 +124,14 @@ def test_a_judge_that_fails_is_not_taken_for_a_clean_store():
 
 
 def test_the_statements_judged_are_bounded_and_progress_adds_up(monkeypatch):
-    monkeypatch.setattr(statements, "_PAIRS_IN_A_SMALL_SCOPE", 0)
+    monkeypatch.setattr(candidates, "_CANDIDATES_IN_A_SMALL_SCOPE", 0)
+    monkeypatch.setattr(candidates, "_CANDIDATES_PER_REFERENCE", 3)
     facts = ("has a lift", "costs $5 a day", "closes at night", "takes vans", "has chargers")
-    answers = {n: " ".join(f"Car park {n} {fact}." for fact in facts) for n in range(8)}
-    store = store_of(*((f"Where is car park {n}?", answer) for n, answer in answers.items()))
+    store = store_of(
+        *((PARKING[0], " ".join(f"Car park {n} {fact}." for fact in facts)) for n in range(8))
+    )
     judge, steps = OpposingJudge(), []
     lint(store, judge=judge, progress=steps.append)
-    between = [case for case in judge.cases if case.references[0].answer in answers.values()]
+    between = [case for case in judge.cases if case.references[0].answer.count("Car park") > 1]
     assert sum(case.response.count("Car park") for case in between) == 3 * 8
     assert sum(steps) == 8

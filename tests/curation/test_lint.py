@@ -5,6 +5,7 @@ import pytest
 
 from guardrails_gt import ReferenceStore
 from guardrails_gt.curation import lint
+from guardrails_gt.testing import ScriptedJudge
 
 RETURNS = ("How long do I have to return an item?", "Items can be returned within 30 days.", {})
 NOW = datetime.now(UTC)
@@ -37,7 +38,7 @@ def findings(*references):
         ([(*RETURNS[:2], {"expires_at": NOW})], ("expired", "a")),
         ([(*RETURNS[:2], {"expires_at": NOW + timedelta(days=3)})], ("expiring", "a")),
         (
-            [("Frist?", "Sie können die Ware innerhalb von 30 Tagen an uns zurückgeben.", {})],
+            [("Retur?", "Du kan lämna tillbaka varan till oss inom trettio dagar från köpet.", {})],
             ("not_judged", "a"),
         ),
     ],
@@ -69,6 +70,20 @@ def test_each_fault_is_found_and_named(references, expected):
 )
 def test_what_differs_on_purpose_is_no_finding(references):
     assert findings(*references) == []
+
+
+def test_the_sections_of_a_synced_page_are_no_duplicates_of_each_other(tmp_path):
+    paragraphs = (f"Shop {n} takes returns at its desk on the ground floor. " * 9 for n in range(6))
+    (tmp_path / "returns.md").write_text("# Returns\n\n" + "\n\n".join(paragraphs))
+    store = ReferenceStore.from_documents(tmp_path)
+    parts = [each.id for each in store.list()]
+    assert len(parts) > 1
+    assert lint(store, judge=ScriptedJudge("adherent")) == []
+    store.add("Returns", "Ask our staff.", id="own")
+    found = lint(store, judge=ScriptedJudge("adherent"))
+    assert {(f.kind, frozenset(f.ids)) for f in found} == {
+        ("duplicate_question", frozenset((id, "own"))) for id in parts
+    }
 
 
 def test_findings_fail_the_command(cli):
