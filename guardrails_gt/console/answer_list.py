@@ -17,7 +17,7 @@ from guardrails_gt.references.provenance import History, histories_of, is_remove
 from guardrails_gt.references.tables import EVENTS, Event, read_versions, rows_with
 from guardrails_gt.text.search_words import search_words
 
-Shown = Literal["current", "drafts", "retired"]
+Shown = Literal["current", "drafts", "to_retire", "retired"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +40,8 @@ class Answer:
 
     @property
     def lists(self) -> list[Shown]:
+        if self.is_to_retire:
+            return ["current", "drafts", "to_retire"]
         if self.has_draft:
             return ["current", "drafts"]
         return ["current" if self.is_approved else "retired"]

@@ -82,6 +82,14 @@ def action(outcome: Outcome) -> Markup:
     return badge("Passed", tone="good") if outcome.result.passed else badge("Sent", tone="muted")
 
 
+def delivered(outcome: Outcome) -> str:
+    """Return what the customer got, or say why that is not known."""
+    if outcome.action == "block":
+        return "The reply was not sent."
+    as_written = outcome.action in ("allow", "flag")
+    return (outcome.result.response if as_written else outcome.text) or "No text was kept"
+
+
 def version(reference: Reference) -> Markup:
     if reference.status == "draft" and is_removed(reference):
         return badge("Proposed to retire", tone="warn")

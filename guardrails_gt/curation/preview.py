@@ -10,9 +10,11 @@ from guardrails_gt._pipeline import Checker, Request
 from guardrails_gt.errors import UsageError
 from guardrails_gt.guard import Guard, checker_of
 from guardrails_gt.monitoring.attribution import lacks_reference, quoted_context
+from guardrails_gt.references.provenance import is_removed
 from guardrails_gt.references.store import ReferenceStore, backend_of
 from guardrails_gt.references.trial import with_drafts
-from guardrails_gt.types import Outcome, Reference, Result
+from guardrails_gt.text.segments import split_sentences
+from guardrails_gt.types import Match, Outcome, Reference, Result
 
 Kind = Literal["stopped", "passed", "covered", "uncovered"]
 
@@ -42,10 +44,11 @@ class Preview:
     """What the drafts would do to `calls` logged calls. `complete` is false if there were more.
 
     The drafts concern `affected` of them. Of these, `not_judged` ended in an error, of which
-    `error` is the last.
+    `error` is the last. `to_retire` has the ids of the drafts that propose a retirement.
     """
 
     drafts: dict[str, int]
+    to_retire: list[str] = field(default_factory=list)
     calls: int = 0
     complete: bool = True
     without_text: int = 0
@@ -82,9 +85,11 @@ def preview(
     """Replay the first attempts of up to `limit` outcomes, which should come newest first.
 
     Each distinct response is matched with and without the drafts, and judged only if its references
-    differ. `progress` gets the number of distinct responses done, and their total.
+    differ, or those that a second look would read. `progress` gets the number of distinct responses
+    done, and their total.
     """
     found = Preview({draft.id: draft.version for draft in drafts})
+    found.to_retire = [draft.id for draft in drafts if is_removed(draft)]
     remaining = iter(outcomes)
     alike: dict[object, list[Outcome]] = {}
     for outcome in islice(remaining, limit):
@@ -148,17 +153,41 @@ class _Replay:
         ids = [each.id for each in logged.references]
         if logged.match or not ids:
             now = _matched(self._now, request)
-            # The log holds no earlier turns, so a follow-up may not find its reference again.
-            was_sure = logged.match is not None and logged.match.confident
+            # The log holds no earlier turns, so a follow-up may not find its reference again. A
+            # match that only the verdicts made sure is never complete, and they will do so again.
+            was_sure = logged.match and logged.match.confident and logged.match.complete
             is_lost = (
-                was_sure and not (now and now[0]) and set(ids) <= self._catalog.approved.keys()
+                was_sure
+                and not (now and now.confident)
+                and set(ids) <= self._catalog.approved.keys()
             )
             if not is_lost:
-                return request if now != _matched(self._then, request) else None
+                return request if self._reads_other_references(logged, request, now) else None
         is_stored = set(ids) <= self._catalog.statuses.keys()
         if is_stored and not self._found.drafts.keys().isdisjoint(ids):
             return replace(request, reference_id=ids)
         return None
+
+    def _reads_other_references(self, logged: Result, request: Request, now: Match | None) -> bool:
+        """Return whether the drafts change the match, or what a second look would find."""
+        then = _matched(self._then, request)
+        if _identity(now) != _identity(then):
+            return True
+        matched = now.references if now else ()
+        if not self._found.drafts.keys().isdisjoint(each.id for each in logged.references):
+            return True
+        rests_on_match = _versions(logged.references) == _versions(matched)
+        if logged.passed and rests_on_match and all(claim.adheres for claim in logged.claims):
+            return False
+        # A check searches for the claims that its match leaves open, or else for all sentences.
+        sentences = [each.text for each in split_sentences(logged.response)]
+        failed = [claim.text for claim in logged.claims if not claim.adheres]
+        return any(
+            _related(self._now, request, statements, matched)
+            != _related(self._then, request, statements, matched)
+            for statements in (failed, sentences)
+            if statements
+        )
 
     def _still_holds(self, logged: Result) -> bool:
         """Return whether the logged verdict is on today's references, by today's judge."""
@@ -192,13 +221,30 @@ def _store(checker: Checker) -> ReferenceStore:
     return checker.store
 
 
-def _matched(checker: Checker, request: Request) -> tuple[bool, list[tuple[str, int]]] | None:
-    """Return whether the match is confident, and its references' ids and versions."""
+def _matched(checker: Checker, request: Request) -> Match | None:
     question = request.question or ""
-    match = _store(checker).match(question, response=request.response, scope=request.scope)
-    if match is None:
-        return None
-    return (match.confident, [(each.id, each.version) for each in match.references])
+    return _store(checker).match(question, response=request.response, scope=request.scope)
+
+
+def _related(
+    checker: Checker, request: Request, statements: Sequence[str], matched: Sequence[Reference]
+) -> list[tuple[str, int]]:
+    found = backend_of(_store(checker)).lookup.related(
+        statements,
+        question=request.question or "",
+        response=request.response,
+        scope=request.scope,
+        matched=matched,
+    )
+    return _versions(found)
+
+
+def _identity(match: Match | None) -> object:
+    return match and (match.confident, _versions(match.references))
+
+
+def _versions(references: Iterable[Reference]) -> list[tuple[str, int]]:
+    return [(each.id, each.version) for each in references]
 
 
 def _scope(outcome: Outcome) -> str | None:

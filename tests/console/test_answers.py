@@ -81,6 +81,11 @@ def test_a_proposal_to_retire_is_shown_as_one(http, shop):
     backend_of(shop.store).apply(additions=[removal(shop.store.get("fee"), "draft")])
     assert "Proposed to retire" in text_of(http.get("/answers"))
     assert "Approve and retire" in text_of(http.get("/answer?id=fee"))
+    assert FEE.answer in text_of(http.get("/answers?show=to_retire"))
+    assert "That retires 1 answer." in text_of(http.get("/answers?show=drafts"))
+    assert "What retiring “" in text_of(http.get("/preview?id=fee"))
+    http.post("/preview")
+    eventually(lambda: "taken as retired here" in http.get("/preview").text)
     assert "done=retired" in decide(http, shop, "approve", 2).headers["location"]
     assert FEE.answer in text_of(http.get("/answers?show=retired"))
     assert FEE.answer not in text_of(http.get("/answers"))

@@ -4,11 +4,12 @@ from pathlib import Path
 import pytest
 from prometheus_client import CollectorRegistry
 
-from guardrails_gt import AuditLog, Guard, ReferenceStore
+from guardrails_gt import AuditLog, Claim, Guard, Judgement, ReferenceStore
 from guardrails_gt.monitoring.audit import table
 from guardrails_gt.references.provenance import removal
 from guardrails_gt.references.store import backend_of
 from guardrails_gt.testing import ScriptedJudge
+from guardrails_gt.text.segments import split_sentences
 from tests.support.outcomes import blocked, write
 
 FEE, HOURS, GIFTS = "What does a label cost?", "When are you open?", "Do you sell gift cards?"
@@ -75,6 +76,30 @@ def test_pinned_calls_follow_ups_and_scopes_keep_their_references(guard, cli):
         ("stopped", "Labels cost $5.", 1),
         ("stopped", "Yes, a label costs $5.", 1),
     }
+
+
+def test_a_draft_that_only_a_second_look_reads_is_previewed(guard, cli, monkeypatch):
+    def by_the_letter(_, case):
+        def claim(sentence):
+            source = next((r.id for r in case.references if sentence.text in r.answer), None)
+            found = {"verdict": "supported", "source": source, "evidence": sentence.text}
+            verdict = found if source else {"verdict": "unsupported"}
+            return Claim(text=sentence.text, span=sentence.span, confidence="certain", **verdict)
+
+        sentences = split_sentences(case.response)
+        return Judgement([claim(each) for each in sentences if each.span[1] > case.start])
+
+    monkeypatch.setattr("guardrails_gt.judges.local.LocalJudge.judge", by_the_letter)
+    gifts = "Gift cards are sold in every shop."
+    response = f"A label costs $5. {gifts}"
+    assert guard.enforce(response, question=FEE).result.drifted
+    guard.store.add(GIFTS, gifts, id="gifts")
+    assert changes(guard, cli) == {("passed", response, 1)}
+    guard.store.approve("gifts", version=1, by="lead")
+    assert guard.enforce(response, question=FEE).result.passed
+    backend_of(guard.store).apply(additions=[removal(guard.store.get("gifts"), "draft")])
+    assert changes(guard, cli) == {("stopped", response, 2)}
+    assert "Proposed to retire: gifts" in cli(*PREVIEW).out
 
 
 def test_what_could_not_be_replayed_is_never_reported_as_no_change(guard, cli, judge):

@@ -85,6 +85,8 @@ def _show(found: previews.Preview) -> None:
         "" if found.complete else " (the newest; --limit takes more)",
         f". Concerned: {found.affected:,}.",
     )
+    if found.to_retire:
+        say(f"Proposed to retire: {shorten(', '.join(found.to_retire), 400)}")
     for kind, title in previews.TITLES.items():
         say(plain(f"{title}: {found.count(kind):,}", "bold"))
         changes = [each for each in found.changes if each.kind == kind]

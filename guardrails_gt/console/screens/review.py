@@ -24,6 +24,7 @@ from guardrails_gt.monitoring.report.export import Export
 router = APIRouter()
 
 PAGE = 20
+TURNS = 5
 QUEUES: dict[Queue, str] = {
     "alarms": "Stopped or flagged",
     "stopped": "Stopped",
@@ -134,8 +135,9 @@ def _page(request: Request, work: Workspace, view: View, chosen: Entry | None) -
     with work.reading_log() as connection:
         state = log_state(connection)
         found = search.find(connection, view.filters(), PAGE + 1)
-    entries = found[:PAGE]
-    entry = chosen or next(iter(entries), None)
+        entries = found[:PAGE]
+        entry = chosen or next(iter(entries), None)
+        turns = search.earlier_turns(connection, entry, TURNS + 1) if entry else []
     attempts = entry.outcome.attempts if entry else ()
     ids = [view.reference, *(each.id for attempt in attempts for each in attempt.references)]
     place = entry.position if entry else 0
@@ -149,6 +151,8 @@ def _page(request: Request, work: Workspace, view: View, chosen: Entry | None) -
         entries=entries,
         has_older=len(found) > PAGE,
         entry=entry,
+        turns=turns[-TURNS:],
+        has_more_turns=len(turns) > TURNS,
         is_chosen=chosen is not None,
         is_whole_queue=view.label == NO_LABEL and not view.query(show=None).keys() - {"show"},
         previous=next((each for each in reversed(entries) if each.position > place), None),

@@ -75,9 +75,8 @@ def _results(work: Workspace, trial: Trial) -> dict[str, Result]:
     checker.warm()
     results = {"With the live answers": (now := checker.check(asked))}
     if (answers := work.answers()).counts["drafts"]:
-        trying = work.checker_with_drafts(answers.revision)
-        assert trying.store is not None
-        match = trying.store.match(question, response=response, scope=scope)
-        if (match.references if match else ()) != now.references:
-            results["With the drafts approved"] = trying.check(asked)
+        # A second look may read a draft that the question doesn't match, so only a check can tell.
+        then = work.checker_with_drafts(answers.revision).check(asked)
+        if (then.references, then.status) != (now.references, now.status):
+            results["With the drafts approved"] = then
     return results

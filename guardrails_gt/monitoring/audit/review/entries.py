@@ -18,6 +18,7 @@ SAMPLE_ONE_IN = 10
 NO_LABEL = "none"
 _SEARCHED_CHARACTERS = 10_000
 _UNNAMED = "reference"
+_CONVERSATION_KEYS = ("conversation_id", "thread_id", "session_id")
 
 
 @lru_cache(maxsize=50_000)
@@ -46,6 +47,12 @@ def lacks_text(outcome: Outcome) -> bool:
     return not (first.response or first.question or any(each.answer for each in first.references))
 
 
+def conversation_of(outcome: Outcome) -> str:
+    """Return the id that the app gave the call's conversation in its metadata, or else ""."""
+    given = (outcome.metadata.get(key) for key in _CONVERSATION_KEYS)
+    return next((str(each) for each in given if each not in (None, "")), "")
+
+
 def uncovered_question(outcome: Outcome) -> str | None:
     first = outcome.attempts[0]
     question = (first.question or "").strip()
@@ -72,6 +79,7 @@ class Entry:
             ("guard", outcome.guard),
             ("label", self.label or NO_LABEL),
             ("topic", self.topic or ""),
+            ("conversation", conversation_of(outcome)),
             *(("queue", queue) for queue in self._queues()),
             *(("reference", each.id) for each in first.references),
             *(("check", each.id) for each in outcome.attempts),

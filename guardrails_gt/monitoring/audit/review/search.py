@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
-from guardrails_gt.monitoring.audit.review.entries import Entry, Queue, term
+from guardrails_gt.monitoring.audit.review.entries import Entry, Queue, conversation_of, term
 from guardrails_gt.monitoring.audit.review.tables import ENTRIES, TERMS, is_sqlite
 from guardrails_gt.monitoring.audit.rows import read_row
 from guardrails_gt.monitoring.audit.table import OUTCOMES
@@ -38,12 +38,13 @@ class Filters:
     reference: str = ""
     topic: str = ""
     check: str = ""
+    conversation: str = ""
     words: str = ""
     since: datetime | None = None
     before: int = LAST_POSITION
 
     def terms(self) -> list[int]:
-        facets = ("queue", "label", "guard", "reference", "topic", "check")
+        facets = ("queue", "label", "guard", "reference", "topic", "check", "conversation")
         chosen = [term(value, facet) for facet in facets if (value := getattr(self, facet))]
         return [*chosen, *map(term, sorted(search_words(self.words))[:_MOST_WORDS])]
 
@@ -94,6 +95,16 @@ def entry_of(connection: sa.Connection, check_id: str) -> Entry | None:
     return None
 
 
+def earlier_turns(connection: sa.Connection, entry: Entry, limit: int) -> list[Entry]:
+    """Return the latest calls of the entry's conversation that came before it, oldest first."""
+    if not (conversation := conversation_of(entry.outcome)):
+        return []
+    same = Filters(conversation=conversation, guard=entry.outcome.guard, before=entry.position)
+    # Two ids may share a hash.
+    found = reversed(find(connection, same, limit))
+    return [each for each in found if conversation_of(each.outcome) == conversation]
+
+
 def read_entries(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Entry]:
     query = sa.select(ENTRIES, OUTCOMES).join(OUTCOMES, OUTCOMES.c.id == ENTRIES.c.outcome_id)
     rows = connection.execute(query.where(where).order_by(ENTRIES.c.position.desc()))
@@ -130,7 +141,7 @@ def positions(connection: sa.Connection, filters: Filters, limit: int) -> list[i
         return newest(TERMS, sa.text(f"{TERMS.name} MATCH :given"), *in_range)
     # PostgreSQL's index returns all matches in no order, which is slow for common terms. Those
     # soon fill a page from the newest rows. Its planner can't tell which kind the terms are.
-    if not (filters.check or filters.topic):
+    if not (filters.check or filters.topic or filters.conversation):
         for count in _NEWEST_FIRST:
             window = sa.select(TERMS).where(*in_range).order_by(TERMS.c.rowid.desc()).limit(count)
             recent = window.subquery()
