@@ -43,7 +43,7 @@ PAGES = """/ /?days=90 /review /review?show=sample /review?show=all&label=any /r
 /review?reference=r1&days=7 /review/{check}
 /answers /answers?show=drafts /answers?q=shipping /answers?q=nowhere /answer?id=r1
 /answer/edit?id=r1&check={check} /answers/import /answers/problems /preview /gaps /gaps?days=90
-/gaps?show=handled /try?check={check}""".split()
+/gaps?show=handled /try?check={check} /try?id=r1""".split()
 
 
 def reference(number: int) -> Reference:
@@ -58,7 +58,8 @@ def seed(number: int, days_ago: float) -> Outcome:
     if number % 10 == 0:
         return uncovered(row["question"], row["response"], days_ago=days_ago)
     make = blocked if number % 10 == 1 else passed
-    return make(row["response"], row["question"], reference(number % 20), days_ago=days_ago)
+    fields = {"days_ago": days_ago, "metadata": {"conversation_id": number // 4}}
+    return make(row["response"], row["question"], reference(number % 20), **fields)
 
 
 def multiply(connection: sa.Connection) -> None:
@@ -143,10 +144,12 @@ def console(url: str, *, is_large: bool) -> tuple[TestClient, str]:
 def send(client: TestClient, check: str, page: str) -> None:
     if page == "label a reply":
         answer = client.post(f"/review/{check}", data={"verdict": "adherent"})
-    elif page == "edit, save and show":
+    elif page == "edit, save, approve and show":
         start = re.search(r'name="start" value="(\d+)"', client.get("/answer/edit?id=r2").text)[1]
         form = {"id": "r2", "start": start, "questions": "Fee?", "answer": f"It is ${start}."}
         answer = client.post("/answer/edit", data=form, follow_redirects=True)
+        shown = dict(re.findall(r'name="(id|version|seen)" value="(\w+)"', answer.text))
+        answer = client.post("/answer/approve", data=shown, follow_redirects=True)
     else:
         answer = client.get(page.format(check=check))
     assert answer.status_code in (200, 303), (page, answer.text)
@@ -157,7 +160,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         small_url, large_url = sys.argv[1:] or (f"{folder}/small.db", f"{folder}/large.db")
         both = console(small_url, is_large=False), console(large_url, is_large=True)
-        for page in (*PAGES, "label a reply", "edit, save and show"):
+        for page in (*PAGES, "label a reply", "edit, save, approve and show"):
             # The two take turns, so that whatever else the machine does slows both alike.
             runs = [[seconds(send, *each, page) for each in both] for _ in range(RUNS)]
             small, large = (statistics.median(times) * 1000 for times in zip(*runs, strict=True))

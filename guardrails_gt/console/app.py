@@ -52,6 +52,7 @@ _SCREENS = (
     try_it,
     learning,
 )
+_OUTAGE = "Reload this page to try again. If it goes on, pass this to whoever runs the console:"
 _BAD_ADDRESS = ("This address or form is not right", "A part of it is missing or was changed.")
 
 
@@ -119,9 +120,9 @@ def _as_refusal(error: Exception) -> Refusal:
         case Refusal():
             return error
         case StoreError():
-            return Refusal(503, "The database can't be used right now", str(error))
+            return Refusal(503, "The database can't be used right now", _OUTAGE, cause=str(error))
         case JudgeError():
-            return Refusal(503, "The judge can't be used right now", str(error))
+            return Refusal(503, "The judge can't be used right now", _OUTAGE, cause=str(error))
         case GuardrailsError():
             return Refusal(400, "That can't be done", str(error))
         case HTTPException(status_code=404 | 405):

@@ -1,12 +1,14 @@
 """Says the library's statuses and actions in the words of people who don't program."""
 
+import re
+
 from markupsafe import Markup
 
 from guardrails_gt._pages import Tone, badge
 from guardrails_gt.monitoring.attribution import lacks_reference
 from guardrails_gt.monitoring.audit.review.entries import was_flagged
 from guardrails_gt.references.provenance import is_removed
-from guardrails_gt.types import Outcome, Reference, Result
+from guardrails_gt.types import Claim, Outcome, Reference, Result
 
 DONE = {
     "adherent": "Marked as right.",
@@ -55,6 +57,8 @@ _STATUSES: dict[str, tuple[str, Tone]] = {
     "no_reference": ("No answer covers it", "info"),
     "error": ("Could not be checked", "warn"),
 }
+_OWN_WORDS = {"response": "reply", "reference": "answer"}
+_SUBJECT = re.compile(r"(^The |; the )(response|reference)\b")
 _STOPS = {"block": "Blocked", "replace": "Replaced", "trim": "Trimmed"}
 _VERSIONS: dict[str, tuple[str, Tone]] = {
     "draft": ("Draft", "warn"),
@@ -62,6 +66,13 @@ _VERSIONS: dict[str, tuple[str, Tone]] = {
     "superseded": ("Earlier", "muted"),
     "retired": ("Retired", "muted"),
 }
+
+
+def reason(claim: Claim) -> str:
+    """Return the judge's reason in the console's words, or "" if it only quotes the two texts."""
+    if claim.evidence and claim.reason.startswith(f'The response says "{claim.text}"; '):
+        return ""
+    return _SUBJECT.sub(lambda found: found[1] + _OWN_WORDS[found[2]], claim.reason)
 
 
 def status(result: Result) -> Markup:

@@ -3,6 +3,7 @@
 import re
 
 from guardrails_gt import Claim, Reference
+from guardrails_gt.console import wording
 from tests.support.console import open_shop, text_of
 from tests.support.outcomes import FEE, blocked, outcome, passed, result, write
 
@@ -30,6 +31,20 @@ def test_a_reply_is_shown_after_the_earlier_turns_of_its_conversation(served, da
     assert re.findall(r"Turn (\d+)", shown) == ["1", "2", "3", "4", "5"]
     assert "further back" in shown and "was not sent" in shown and "$8" not in shown
     assert earlier(calls[0]) == earlier(calls[-3]) == ""
+
+
+def test_reasons_use_the_consoles_words_and_leave_the_customers_alone():
+    def reason(given):
+        claim = Claim(text="It is $9.", verdict="contradicted", evidence="It is $5.", reason=given)
+        return wording.reason(claim)
+
+    assert reason("The response says $9; the reference says $5.") == (
+        "The reply says $9; the answer says $5."
+    )
+    assert reason('The reference does not say "the reference".') == (
+        'The answer does not say "the reference".'
+    )
+    assert reason('The response says "It is $9."; the reference says "It is $5."') == ""
 
 
 def test_an_answer_that_a_second_look_found_is_told_apart_from_the_match(http, shop):

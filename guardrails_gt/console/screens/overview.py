@@ -65,7 +65,7 @@ def _tiles(counts: Counts) -> Markup:
     alarms = counts.false_alarms + counts.true_alarms
     reviewed = f"{counts.false_alarms:,} of {alarms:,} reviewed"
     return tiles(
-        Tile("Replies", f"{counts.calls:,}", f"{counts.judged:,} checked against an answer"),
+        Tile("Replies", f"{counts.calls:,}", f"{counts.judged:,} of them judged"),
         Tile("Drift", percent(_drift(counts)), f"{counts.drifted:,} not backed by an answer"),
         Tile("Stopped", f"{counts.stopped:,}", f"and {counts.flagged:,} sent but flagged"),
         Tile(
