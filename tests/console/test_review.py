@@ -33,6 +33,17 @@ def test_a_reply_is_shown_after_the_earlier_turns_of_its_conversation(served, da
     assert earlier(calls[0]) == earlier(calls[-3]) == ""
 
 
+def test_a_search_needs_every_word_however_many_there_are(http, shop):
+    words = [f"w{n}" for n in range(60)]
+    write(shop.log, blocked(question=" ".join(words)), blocked(question="w1 w2 x"))
+
+    def found(search):
+        query = {"q": search, "guard": "default", "reference": "fee"}
+        return text_of(http.get("/review", params=query)).count('<span class="meta">')
+
+    assert [found(each) for each in (" ".join(words), "w2 w1", "w1 x", "w3 x")] == [1, 2, 1, 0]
+
+
 def test_reasons_use_the_consoles_words_and_leave_the_customers_alone():
     def reason(given):
         claim = Claim(text="It is $9.", verdict="contradicted", evidence="It is $5.", reason=given)

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import reduce
 from typing import Any
 
 import sqlalchemy as sa
@@ -44,9 +45,11 @@ class Filters:
     before: int = LAST_POSITION
 
     def terms(self) -> list[int]:
-        facets = ("queue", "label", "guard", "reference", "topic", "check", "conversation")
+        """Return the terms that an entry must have, with those likely to be rare first."""
+        words = sorted(search_words(self.words), key=lambda word: (-len(word), word))
+        facets = ("check", "conversation", "topic", "reference", "queue", "label", "guard")
         chosen = [term(value, facet) for facet in facets if (value := getattr(self, facet))]
-        return [*chosen, *map(term, sorted(search_words(self.words))[:_MOST_WORDS])]
+        return [*map(term, words[:_MOST_WORDS]), *chosen]
 
 
 def first_position(moment: datetime) -> int:
@@ -126,7 +129,7 @@ def readable(row: sa.Row[Any]) -> Outcome | None:
 
 def positions(connection: sa.Connection, filters: Filters, limit: int) -> list[int]:
     """Return the positions of the newest entries that pass the filters."""
-    given = {"given": _stored(connection, filters.terms())}
+    given = {"given": _query(filters.terms()) if is_sqlite(connection) else filters.terms()}
     first = first_position(filters.since) if filters.since else 0
     in_range = (TERMS.c.rowid >= first, TERMS.c.rowid < filters.before)
 
@@ -149,6 +152,15 @@ def positions(connection: sa.Connection, filters: Filters, limit: int) -> list[i
                 return found
     matches = sa.select(TERMS.c.rowid).where(has_terms(TERMS)).cte().prefix_with("MATERIALIZED")
     return newest(matches, matches.c.rowid >= first, matches.c.rowid < filters.before)
+
+
+def _query(terms: Sequence[int]) -> str:
+    """Return the FTS5 query for all the terms.
+
+    A plain AND seeks in every term's list at each step, which is slow in a list of nearly all rows.
+    "NOT x" excludes nothing, and makes the earlier terms agree before the next list is read.
+    """
+    return reduce(lambda earlier, each: f"({earlier} AND {each}) NOT x", (f"{t:x}" for t in terms))
 
 
 def _parameter(connection: sa.Connection) -> sa.BindParameter[Any]:
