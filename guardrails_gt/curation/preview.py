@@ -130,14 +130,8 @@ class _Replay:
         if request is None:
             return
         self._found.affected += calls
-        after = self._then.check(request)
-        if (
-            self._still_holds(logged)
-            and not after.error
-            and self._fate(logged) == self._fate(after)
-        ):
-            return
-        before = self._now.check(request)
+        # The logged verdict can't stand in for today's, since any reference may have changed.
+        before, after = self._now.check(request), self._then.check(request)
         # A reference that is not in force is the drafts' doing, and no failure of the replay.
         if errors := [r.error for r in (before, after) if r.error and r.error.kind != "reference"]:
             self._found.not_judged += calls
@@ -187,17 +181,6 @@ class _Replay:
             != _related(self._then, request, statements, matched)
             for statements in (failed, sentences)
             if statements
-        )
-
-    def _still_holds(self, logged: Result) -> bool:
-        """Return whether the logged verdict is on today's references, by today's judge."""
-        current = [self._catalog.approved.get(each.id) for each in logged.references]
-        return (
-            (logged.judge, logged.threshold) == (self._now.judge.name, self._now.threshold)
-            and bool(current)
-            and not logged.error
-            and [each and each.version for each in current]
-            == [r.version for r in logged.references]
         )
 
     def _fate(self, result: Result) -> _Fate:

@@ -98,8 +98,10 @@ def test_a_draft_that_only_a_second_look_reads_is_previewed(guard, cli, monkeypa
     guard.store.approve("gifts", version=1, by="lead")
     assert guard.enforce(response, question=FEE).result.passed
     backend_of(guard.store).apply(additions=[removal(guard.store.get("gifts"), "draft")])
-    assert changes(guard, cli) == {("stopped", response, 2)}
-    assert "Proposed to retire: gifts" in cli(*PREVIEW).out
+    guard.flush()
+    # The first call was stopped then, but would pass today.
+    shown = cli(*PREVIEW).out
+    assert "Newly stopped: 2" in shown and "Proposed to retire: gifts" in shown
 
 
 def test_what_could_not_be_replayed_is_never_reported_as_no_change(guard, cli, judge):
