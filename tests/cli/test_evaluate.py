@@ -36,7 +36,7 @@ def test_eval_gives_the_statuses_of_check(cli):
         ("The fee is $9.", (), 1),
         ("The fee is $9.", ("--min-pass-rate", 0.5), 0),
         ("The fee is $9.", ("--min-pass-rate", 0.6), 1),
-        ("Die Gebühr ist nicht sehr hoch und wird auch erstattet.", ("--min-pass-rate", 0.5), 3),
+        ("Maksu ei ole kovin suuri, ja se myös palautetaan sinulle.", ("--min-pass-rate", 0.5), 3),
         (RULE, ("--by", "typo"), 2),
         (RULE, ("--html", "rows.csv"), 2),
     ],

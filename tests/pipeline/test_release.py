@@ -60,7 +60,7 @@ def test_a_retry_goes_on_from_a_long_beginning():
 
 
 def test_the_action_does_not_depend_on_the_release(tmp_path):
-    question = "Can I return an item I bought abroad?"
+    question = "Do you take back gifts bought abroad?"
     faq = tmp_path / "faq.csv"
     faq.write_text(f"question,answer\n{QUESTION},{APPROVED}\n")
     store, actions = ReferenceStore.from_file(faq), []
