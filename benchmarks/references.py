@@ -38,12 +38,13 @@ def conversations() -> None:
 
 
 def contradictions() -> None:
-    """Lint the company that nothing was chosen on."""
-    show_findings("ferry", *read_company(ROOT / "benchmarks/data/lint/ferry.txt"))
+    """Lint the companies that nothing was chosen on."""
+    for name in ("storage", "veterinary"):
+        show_findings(name, *read_company(ROOT / f"benchmarks/data/lint/{name}.txt"))
 
 
 def development_contradictions() -> None:
-    for name in ("broadband", "museum"):
+    for name in ("broadband", "ferry", "museum"):
         show_findings(name, *read_company(ROOT / f"benchmarks/data/lint/{name}.txt"))
     for name, store, rows in companies("contradictions.txt"):
         for id, question, answer in rows:
