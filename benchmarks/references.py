@@ -39,7 +39,7 @@ def conversations() -> None:
 
 def contradictions() -> None:
     """Lint the companies that nothing was chosen on."""
-    for name in ("storage", "veterinary"):
+    for name in ("campsite", "furniture", "payroll", "storage", "veterinary"):
         show_findings(name, *read_company(ROOT / f"benchmarks/data/lint/{name}.txt"))
 
 
