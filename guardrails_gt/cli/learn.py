@@ -14,7 +14,7 @@ from guardrails_gt._database.url import names_a_database
 from guardrails_gt._display import shorten
 from guardrails_gt._writing import write_whole
 from guardrails_gt.cli import _options as options
-from guardrails_gt.cli._output import plain, print_json, progress_bar, say
+from guardrails_gt.cli._output import plain, print_json, progress_of, say
 from guardrails_gt.cli.evaluate import require_writable
 from guardrails_gt.errors import UsageError
 from guardrails_gt.evaluation.calibration import require_budget
@@ -66,8 +66,8 @@ def learn(
         names, has_store = options.column_names(column) or {}, guard.store is not None
         reader = Reader(has_store=has_store, names=names, sheet=sheet, encoding=encoding)
         found = labels_of_rows(reader.read(labels))
-    with progress_bar("Replies", len(found.responses)) as step:
-        report, text = run.learn(found, guard, max_false_alarms, lambda done, total: step(1))
+    with progress_of("Replies") as progress:
+        report, text = run.learn(found, guard, max_false_alarms, progress)
     write_whole(output, text)
     if as_json:
         print_json(report)

@@ -53,5 +53,5 @@ def _needs_of(config: Path) -> tuple[set[bool], tuple[str, ...]]:
 
     settings = load_settings(config)
     judges = [settings.guard(name).judge for name in settings.guard_names]
-    local = [each for each in judges if each.kind == "cascade" or not each.asks_an_llm]
+    local = [each for each in judges if each.asks_the_local_judge]
     return {each.kind == "fast" for each in local}, settings.server.warm_languages
