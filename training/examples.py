@@ -12,7 +12,7 @@ from guardrails_gt.judges.local.tokens import Sentence, Vocabulary
 from guardrails_gt.text.markup import read_inline
 from guardrails_gt.text.segments import Segment, split_segments
 from guardrails_gt.types import Reference, Span
-from training import public, variations
+from training import neighbours, public, variations
 from training.marks import DATA, Drift, Reply, Version, read_businesses
 from training.rules import from_templates
 
@@ -54,11 +54,15 @@ class Fault(NamedTuple):
 
 
 class Example(NamedTuple):
-    """Holds one input with its labels. Token indices count from the input's first judged token."""
+    """Holds one input with its labels. Token indices count from the input's first judged token.
+
+    `compatible` holds the statements of which it is known only that they contradict nothing.
+    """
 
     input: Input
     fine: list[Statement]
     faults: list[Fault]
+    compatible: list[list[int]]
 
     @property
     def length(self) -> int:
@@ -89,9 +93,19 @@ def lessons(vocabulary: Vocabulary, public_data: Path | None) -> Iterator[Lesson
         examples = [_example(vocabulary, reply, v) for v in versions[: 2 if choices else 1]]
         if found := [each for each in examples if each]:
             yield Lesson(found, priority)
-    for reply, version in _support_cases():
+    for (reply, version), priority in _single_versions():
         if example := _example(vocabulary, reply, version):
-            yield Lesson([example], 0.5)
+            yield Lesson([example], priority)
+
+
+def _single_versions() -> Iterator[tuple[tuple[Reply, Version], float]]:
+    yield from ((each, 0.5) for each in _support_cases())
+    for business in read_businesses(DATA / "neighbours"):
+        yield from ((each, 20.0) for each in neighbours.asides(business, Random(business.name)))
+    for folder in ("neighbours", "short", "pages"):
+        for business in read_businesses(DATA / folder):
+            if business.name not in KEPT_FOR_CALIBRATION:
+                yield from ((each, 3.0) for each in neighbours.look_alikes(business))
 
 
 def _replies(public_data: Path | None, multilingual: bool) -> Iterator[tuple[Reply, float]]:
@@ -164,16 +178,18 @@ def _example(vocabulary: Vocabulary, reply: Reply, version: Version) -> Example 
         tokens = [at for part in touched for at in parts[part] if start <= origins[at] < end]
         faults.append(Fault([parts[part] for part in touched], tokens, invented))
         failing += touched
-    fine = []
+    fine, compatible = [], []
     for part, tokens in parts.items():
-        if part not in failing:
+        if any(_covers(version.text, span, part.span) for span in version.compatible):
+            compatible.append(tokens)
+        elif part not in failing:
             idle = any(_covers(version.text, span, part.span) for span in version.non_claims)
             known = idle or reply.kind not in _MAY_HAVE_UNMARKED_COURTESIES
             # The rest of a sentence that contradicts the reference is seldom quite right.
             beside = any(part.sentence_span == each.sentence_span for each in failing)
             unsure = beside and not all(fault.invented for fault in faults)
             fine.append(Statement(tokens, idle if known else None, 0.3 if unsure else 1.0))
-    return Example(passes[0], fine, faults)
+    return Example(passes[0], fine, faults, compatible)
 
 
 def _token_offsets(sentence: Sentence, text: str) -> list[int]:

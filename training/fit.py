@@ -31,8 +31,8 @@ _STEPS_A_CHECKPOINT = 25
 _AVERAGED_STEPS = 60
 # Labels are model-written, so a few are wrong. This bounds how hard any one can pull.
 _LABEL_NOISE = 0.01
-# Passing or failing is what counts. The wrong words, and the kind of verdict, count this much.
-_TOKEN_WEIGHT, _KIND_WEIGHT = 0.3, 0.25
+# Passing or failing is what counts. The rest counts this much.
+_TOKEN_WEIGHT, _NO_CLAIM_WEIGHT, _CONTRADICTION_WEIGHT = 0.3, 0.25, 0.6
 # The small model also learns the large one's logits, softened by this temperature.
 _TEMPERATURE = 2.0
 # Running the large model takes longer than fitting the small one, so it is run only on the
@@ -245,12 +245,18 @@ def _loss(example: Example, logits: Tensor) -> Tensor:
     def doubt(tokens: list[int]) -> Tensor:
         return drift[tokens].logsumexp(0) - 0.5 * math.log(len(tokens))
 
+    def contradicts(tokens: list[int]) -> Tensor:
+        return drift[tokens].detach().softmax(0) @ contradiction[tokens]
+
     loss = drift.new_zeros(())
+    for tokens in example.compatible:
+        loss = loss + _CONTRADICTION_WEIGHT * _noisy_cross_entropy(-contradicts(tokens))
     for tokens, idle, weight in example.fine:
         loss = loss + weight * _noisy_cross_entropy(-doubt(tokens))
         loss = loss + weight * _TOKEN_WEIGHT * _noisy_cross_entropy(-drift[tokens]).mean()
         if idle is not None:
-            loss = loss + _KIND_WEIGHT * softplus(no_claim[tokens].mean() * (-1 if idle else 1))
+            wrongness = no_claim[tokens].mean() * (-1 if idle else 1)
+            loss = loss + _NO_CLAIM_WEIGHT * softplus(wrongness)
     for statements, tokens, invented in example.faults:
         loss = loss + _noisy_cross_entropy(
             torch.stack([doubt(each) for each in statements]).logsumexp(0)
@@ -258,10 +264,10 @@ def _loss(example: Example, logits: Tensor) -> Tensor:
         if tokens:
             loss = loss + _TOKEN_WEIGHT * _noisy_cross_entropy(drift[tokens]).mean()
         whole = list(chain(*statements))
-        loss = loss + 0.3 * _KIND_WEIGHT * softplus(no_claim[whole].mean())
+        loss = loss + 0.3 * _NO_CLAIM_WEIGHT * softplus(no_claim[whole].mean())
         if invented is not None:
-            kind = drift[whole].detach().softmax(0) @ contradiction[whole]
-            loss = loss + _KIND_WEIGHT * softplus(kind if invented else -kind)
+            rightness = contradicts(whole) * (-1 if invented else 1)
+            loss = loss + _CONTRADICTION_WEIGHT * _noisy_cross_entropy(rightness)
     return loss
 
 

@@ -1,7 +1,7 @@
 """Reads marked-up responses. training/data/README.md gives the format."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -27,11 +27,15 @@ class Drift(NamedTuple):
 
 
 class Version(NamedTuple):
-    """Holds a response with its marks resolved. `non_claims` are the spans that state nothing."""
+    """Holds a response with its marks resolved. `non_claims` are the spans that state nothing.
+
+    `compatible` are the spans that contradict nothing, and may or may not be supported.
+    """
 
     text: str
     non_claims: list[Span]
     drifts: list[Drift]
+    compatible: Sequence[Span] = ()
 
 
 @dataclass(frozen=True)

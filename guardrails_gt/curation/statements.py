@@ -42,7 +42,7 @@ class Statement:
     def in_context(self) -> str:
         """The text after its question and the statement before it, which say what it is about."""
         both = self.answer.statements[max(self.number - 1, 0) : self.number + 1]
-        return f"# {self.answer.question}\n\n{as_passage(both)}"
+        return under_question(self.answer.question, as_passage(both))
 
 
 class Answer:
@@ -64,6 +64,11 @@ class Answer:
         similarities = np.array([each.vector for each in others]) @ self.vectors.T
         ranks = (-similarities).argsort().argsort().min(axis=0)
         return [self.statements[at] for at in sorted(ranks.argsort(kind="stable")[:most])]
+
+
+def under_question(question: str, passage: str) -> str:
+    """Head a passage with its question, which says what case it is about."""
+    return f"# {question}\n\n{passage}"
 
 
 def as_passage(statements: Iterable[Statement]) -> str:
