@@ -158,6 +158,8 @@ def open_session(path: Path, threads: int | None = None) -> InferenceSession:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # A memory plan is kept for every shape of input, and ours hardly repeat.
     options.enable_mem_pattern = False
+    # The default order puts off what only an output needs, and so keeps every layer's attention.
+    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

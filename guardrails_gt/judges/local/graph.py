@@ -26,14 +26,18 @@ from guardrails_gt.judges.local.weights import (
     quantise,
 )
 
+# The upper graph's attention scores take most of a check's memory, so it takes few heads at a time.
+_UPPER_HEADS_AT_ONCE = 4
+
 
 def write_graphs(size: Size, weights: Weights, directory: Path) -> None:
     """Write both graphs into `directory`. model.py says what their inputs and outputs hold."""
     # The hub's own progress bar follows its download bars and obeys the same switches.
     with tqdm(total=size.layers, desc="Building the judge", unit="layer", disable=None) as progress:
-        for name, layers in (("lower", _LowerGraph), ("upper", _UpperGraph)):
+        graphs = ("lower", _LowerGraph, size.heads), ("upper", _UpperGraph, _UPPER_HEADS_AT_ONCE)
+        for name, layers, heads in graphs:
             with (directory / f"{name}.data").open("wb") as data:
-                graph = layers(size, weights, data)
+                graph = layers(size, weights, data, heads)
                 for _ in graph.write():
                     progress.update()
             graph.save(directory / f"{name}.onnx")
@@ -42,27 +46,35 @@ def write_graphs(size: Size, weights: Weights, directory: Path) -> None:
 class _Layers(Graph):
     """Builds the parts of a transformer layer that the lower and the upper graph share."""
 
-    def __init__(self, size: Size, weights: Weights, data: BinaryIO) -> None:
+    def __init__(self, size: Size, weights: Weights, data: BinaryIO, heads_at_once: int) -> None:
         super().__init__(data)
         self._size = size
+        self._heads_at_once = heads_at_once
         self._weights = weights
         self._adapter = {k: v.astype(np.float32) for k, v in load_file(size.adapter).items()}
         self._states = self.input("states", 2)
         self.input("buckets", 1, TensorProto.INT64)
         self.input("opposite_buckets", 1, TensorProto.INT64)
         self._pairs = self.add(
-            "Expand", self.input("pairs", 2, TensorProto.INT32), [size.heads, 1, 1]
+            "Expand", self.input("pairs", 2, TensorProto.INT32), [heads_at_once, 1, 1]
         )
 
-    def _project(self, layer: int) -> list[str]:
-        """Return the tokens' queries, keys and values, and the distances' queries and keys."""
+    def _project(self, layer: int) -> Iterator[list[str]]:
+        """Yield the tokens' queries, keys and values, and the distances' queries and keys.
+
+        Each list is for one group of heads.
+        """
         shape = [-1, 3, self._size.heads, HEAD_WIDTH]
         stacked = self.add("Reshape", self._linear(layer, "attend", self._states), shape)
         stacked = self.add("Transpose", stacked, perm=[1, 2, 0, 3])
-        return [
-            *(self.add("Gather", stacked, np.array(part)) for part in range(3)),
-            *map(self._constant, self._weights.by_distance(layer)),
-        ]
+        tables = self._weights.by_distance(layer)
+        for first in range(0, self._size.heads, self._heads_at_once):
+            stop = first + self._heads_at_once
+            group = self.add("Slice", stacked, [first], [stop], [1])
+            yield [
+                *(self.add("Gather", group, np.array(part)) for part in range(3)),
+                *(self._constant(table[first:stop]) for table in tables),
+            ]
 
     def _self_attention_scores(self, query: str, key: str, queries: str, keys: str) -> str:
         """Return the attention scores among the tokens of the text that is being read."""
@@ -70,9 +82,9 @@ class _Layers(Graph):
         from_keys = self._by_distance(key, queries, "opposite_buckets")
         return self.add("Add", scores, self.add("Transpose", from_keys, perm=[0, 2, 1]))
 
-    def _finish(self, layer: int, shares: str, values: str) -> None:
-        """Add the rest of a layer, given its attention probabilities in `shares`."""
-        attended = self.add("Transpose", self.add("MatMul", shares, values), perm=[1, 0, 2])
+    def _finish(self, layer: int, by_head: str) -> None:
+        """Add the rest of a layer, given what each head has attended to."""
+        attended = self.add("Transpose", by_head, perm=[1, 0, 2])
         mixed = self._linear(layer, "mix", self.add("Reshape", attended, [-1, self._size.width]))
         states = self._norm(self.add("Add", self._states, mixed), self._weights.norm(layer, "mix"))
         wide = self.add("Gelu", self._linear(layer, "widen", states), domain=RUNTIME)
@@ -121,13 +133,14 @@ class _LowerGraph(_Layers):
         self.input("source_buckets", 1, TensorProto.INT64)
         self._states = self._norm("states", self._weights.published("deberta.embeddings.LayerNorm"))
         for layer in range(self._size.lower_layers):
-            query, key, value, queries, keys = self._project(layer)
+            ((query, key, value, queries, keys),) = self._project(layer)
             self._output_for_cache(layer, key, value, queries, keys)
             source_keys, source_values, source_biases = self._cached_inputs(layer)
             to_sources = self.add("Add", self._scores(query, source_keys), source_biases)
             to_own = self._self_attention_scores(query, key, queries, keys)
             shares = self.add("Softmax", self.add("Concat", to_sources, to_own, axis=2))
-            self._finish(layer, shares, self.add("Concat", source_values, value, axis=1))
+            values = self.add("Concat", source_values, value, axis=1)
+            self._finish(layer, self.add("MatMul", shares, values))
             yield layer
         self.output("new_states", self._states)
 
@@ -161,14 +174,16 @@ class _UpperGraph(_Layers):
         self._states = self.add("Add", "states", self.add("Gather", self._adapter["tags"], tags))
         attention = []
         for layer in range(self._size.lower_layers, self._size.layers):
-            query, key, value, queries, keys = self._project(layer)
-            shares = self.add("Softmax", self._self_attention_scores(query, key, queries, keys))
-            of_judged = self.add("Gather", shares, judged, axis=1)
-            attention.append(self.add("ReduceSum", of_judged, [0], keepdims=0))
-            if layer == self._size.layers - 1:
-                # Only the judged tokens' states are read from the last layer.
-                shares, self._states = of_judged, self.add("Gather", self._states, judged)
-            self._finish(layer, shares, value)
+            # Only the judged tokens' states are read from the last layer.
+            is_last, attended = layer == self._size.layers - 1, []
+            for query, key, value, queries, keys in self._project(layer):
+                shares = self.add("Softmax", self._self_attention_scores(query, key, queries, keys))
+                of_judged = self.add("Gather", shares, judged, axis=1)
+                attention.append(self.add("ReduceSum", of_judged, [0], keepdims=0))
+                attended.append(self.add("MatMul", of_judged if is_last else shares, value))
+            if is_last:
+                self._states = self.add("Gather", self._states, judged)
+            self._finish(layer, self.add("Concat", *attended, axis=0))
             yield layer
         head = self._adapter["head.weight"], self._adapter["head.bias"]
         self.output("logits", self.add("Gemm", self._states, *head, transB=1))

@@ -24,7 +24,7 @@ from guardrails_gt.judges.local.weights import (
 )
 
 # Raise it with each change to the graphs, so that models built before are built again.
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 3
 # For the large model this is about 300 MB, and holds forty references of 170 words.
 _REMEMBERED_SOURCE_TOKENS = 9_000
 _REMEMBERED_OUTPUTS = 64
