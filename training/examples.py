@@ -101,7 +101,8 @@ def lessons(vocabulary: Vocabulary, public_data: Path | None) -> Iterator[Lesson
 def _single_versions() -> Iterator[tuple[tuple[Reply, Version], float]]:
     yield from ((each, 0.5) for each in _support_cases())
     for business in read_businesses(DATA / "neighbours"):
-        yield from ((each, 20.0) for each in neighbours.asides(business, Random(business.name)))
+        for versions in (neighbours.asides, neighbours.misplaced_asides):
+            yield from ((each, 20.0) for each in versions(business, Random(business.name)))
     for folder in ("neighbours", "short", "pages"):
         for business in read_businesses(DATA / folder):
             if business.name not in KEPT_FOR_CALIBRATION:

@@ -34,6 +34,21 @@ def asides(business: Business, random: Random) -> Iterator[tuple[Reply, Version]
             yield reply, Version(text, [], drifts, compatible)
 
 
+def misplaced_asides(business: Business, random: Random) -> Iterator[tuple[Reply, Version]]:
+    """Yield wrong asides against answers that they have little to do with.
+
+    Without these, the judge learns to know a contradiction by its style.
+    """
+    for aside in random.sample(business.replies, len(business.replies) // 2):
+        (own,), text = aside.references, next(aside.wrongs()).text
+        others = [each for each in business.references if each.id not in (own.id, aside.kind)]
+        # The most alike may well contradict it too.
+        other = random.choice(sorted(others, key=lambda each: -_likeness(text, each.answer))[2:])
+        text = " ".join([*_nearest(own, other.answer, random.choice((0, 1, 2))), text])
+        reply = _against(other, text, own.questions[0], text)
+        yield reply, Version(text, [], [], compatible=[(0, len(text))])
+
+
 def look_alikes(business: Business) -> Iterator[tuple[Reply, Version]]:
     """Yield, for each answer, the two sentences that are most like another answer's."""
     for own in business.references:
