@@ -93,16 +93,18 @@ def lessons(vocabulary: Vocabulary, public_data: Path | None) -> Iterator[Lesson
         examples = [_example(vocabulary, reply, v) for v in versions[: 2 if choices else 1]]
         if found := [each for each in examples if each]:
             yield Lesson(found, priority)
-    for (reply, version), priority in _single_versions():
+    for (reply, version), priority in _single_versions(vocabulary.multilingual):
         if example := _example(vocabulary, reply, version):
             yield Lesson([example], priority)
 
 
-def _single_versions() -> Iterator[tuple[tuple[Reply, Version], float]]:
+def _single_versions(multilingual: bool) -> Iterator[tuple[tuple[Reply, Version], float]]:
     yield from ((each, 0.5) for each in _support_cases())
-    for business in read_businesses(DATA / "neighbours"):
-        for versions in (neighbours.asides, neighbours.misplaced_asides):
-            yield from ((each, 20.0) for each in versions(business, Random(business.name)))
+    priorities = {"neighbours": 20.0} | ({"neighbours/languages": 60.0} if multilingual else {})
+    for folder, priority in priorities.items():
+        for business in read_businesses(DATA / folder):
+            for versions in (neighbours.asides, neighbours.misplaced_asides):
+                yield from ((each, priority) for each in versions(business, Random(business.name)))
     for folder in ("neighbours", "short", "pages"):
         for business in read_businesses(DATA / folder):
             if business.name not in KEPT_FOR_CALIBRATION:

@@ -68,7 +68,8 @@ def _against(other: Reference, near: str, question: str, text: str) -> Reply:
 
 def _nearest(reference: Reference, near: str, most: int) -> Sequence[str]:
     """Return, in their order, the answer's sentences that are most like the text `near`."""
-    texts = [each.text for each in split_sentences(reference.answer) if each.text.endswith(".")]
+    sentences = (each.text for each in split_sentences(reference.answer))
+    texts = [text for text in sentences if text.endswith((".", "。"))]
     best = sorted(texts, key=lambda text: -_likeness(text, near))[:most]
     return sorted(best, key=texts.index)
 
