@@ -39,12 +39,12 @@ def conversations() -> None:
 
 def contradictions() -> None:
     """Lint the companies that nothing was chosen on."""
-    for name in ("campsite", "furniture", "payroll", "storage", "veterinary"):
+    for name in ("campsite", "furniture", "payroll", "laundry", "theatre"):
         show_findings(name, *read_company(ROOT / f"benchmarks/data/lint/{name}.txt"))
 
 
 def development_contradictions() -> None:
-    for name in ("broadband", "ferry", "museum"):
+    for name in ("broadband", "ferry", "museum", "storage", "veterinary"):
         show_findings(name, *read_company(ROOT / f"benchmarks/data/lint/{name}.txt"))
     for name, store, rows in companies("contradictions.txt"):
         for id, question, answer in rows:

@@ -38,12 +38,6 @@ class Statement:
     def words(self) -> frozenset[str]:
         return self.answer.words[self.number]
 
-    @property
-    def in_context(self) -> str:
-        """The text after its question and the statement before it, which say what it is about."""
-        both = self.answer.statements[max(self.number - 1, 0) : self.number + 1]
-        return under_question(self.answer.question, as_passage(both))
-
 
 class Answer:
     """Holds a reference's statements, with their vectors and words."""
@@ -56,8 +50,7 @@ class Answer:
         self.statements = [Statement(self, at, *each) for at, each in enumerate(found)]
         self.texts = [each.text for each in self.statements]
         self.words = [words_of(text, entry.multilingual) for text in self.texts]
-        vectors = embedder.embed([self.question, *self.texts], multilingual=entry.multilingual)
-        self.asked, self.vectors = vectors[0], vectors[1:]
+        self.vectors = embedder.embed(self.texts, multilingual=entry.multilingual)
 
     def nearest_to(self, others: Sequence[Statement], most: int) -> list[Statement]:
         """Return up to `most` statements in their order, with the nearest ones to each other."""

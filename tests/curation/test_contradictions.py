@@ -62,25 +62,53 @@ def test_a_contradiction_is_reported_once_with_both_statements():
     assert (finding.ids, finding.message) == (("r1", "r2"), f"{FREE!r} contradicts {PAID!r}")
 
 
-def test_between_answers_to_one_question_a_contradiction_must_show_both_ways_round():
+def test_a_contradiction_that_shows_only_one_way_round_is_found():
     store = store_of((PARKING[0], FREE), (PARKING[0], PAID))
-    assert [f.kind for f in lint(store, judge=OpposingJudge())] == ["contradiction"]
-    one_way = OpposingJudge([(PAID, FREE)])
-    assert [f.kind for f in lint(store, judge=one_way)] == ["duplicate_question"]
+    assert [f.kind for f in lint(store, judge=OpposingJudge([(PAID, FREE)]))] == ["contradiction"]
 
 
-def test_statements_that_keep_to_their_own_plans_never_reach_the_judge():
-    store = store_of(
-        ("How much is Basic?", "Basic costs $5 a month. It includes 10 GB of storage."),
-        ("How much is Premium?", "Premium costs $9 a month. It includes 50 GB of storage."),
-    )
+def test_a_statement_that_fails_only_beside_others_is_not_reported():
+    class MisledJudge(OpposingJudge):
+        def judge(self, case):
+            return super().judge(case) if "\n" in case.response else Judgement([])
+
+    assert lint(store_of(PARKING, ARRIVAL), judge=MisledJudge()) == []
+
+
+def test_each_side_is_read_with_its_own_question():
     judge = OpposingJudge()
-    assert (lint(store, judge=judge), judge.cases) == ([], [])
+    lint(store_of(PARKING, ARRIVAL), judge=judge)
+    cases = [case for case in judge.cases if PAID in case.response]
+    assert {case.question for case in cases} == {ARRIVAL[0]}
+    assert all(PARKING[0] in case.references[0].answer for case in cases)
+
+
+def test_the_local_judge_tells_one_plan_from_another_by_the_question():
+    store = store_of(
+        ("How much is Basic?", "It costs $5 a month. It includes 10 GB of storage."),
+        ("How much is Premium?", "It costs $9 a month. It includes 50 GB of storage."),
+    )
+    assert lint(store) == []
 
 
 def test_the_local_judge_finds_a_contradiction_in_another_language():
     (finding,) = lint(store_of(*GERMAN))
     assert (finding.kind, finding.ids) == ("contradiction", ("r1", "r2"))
+
+
+def test_in_another_language_a_contradiction_must_show_both_ways_round():
+    pair = GERMAN[0][1], "Sie können die Ware nur 14 Tage lang zurückgeben."
+    assert lint(store_of(*GERMAN), judge=OpposingJudge([pair])) == []
+    assert len(lint(store_of(*GERMAN), judge=OpposingJudge([pair, pair[::-1]]))) == 1
+
+
+def test_a_contradiction_that_the_judge_is_unsure_of_is_not_reported():
+    class UnsureJudge(OpposingJudge):
+        def judge(self, case):
+            claims = super().judge(case).claims
+            return Judgement([each.model_copy(update={"confidence": "medium"}) for each in claims])
+
+    assert lint(store_of(PARKING, ARRIVAL), judge=UnsureJudge()) == []
 
 
 def test_without_the_multilingual_models_the_english_references_are_still_judged():
@@ -133,5 +161,6 @@ def test_the_statements_judged_are_bounded_and_progress_adds_up(monkeypatch):
     judge, steps = OpposingJudge(), []
     lint(store, judge=judge, progress=steps.append)
     between = [case for case in judge.cases if case.references[0].answer.count("Car park") > 1]
-    assert sum(case.response.count("Car park") for case in between) == 3 * 8
+    assert len(between) == 3 * 8
+    assert max(case.response.count("Car park") for case in between) == 4
     assert sum(steps) == 8
