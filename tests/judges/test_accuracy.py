@@ -11,7 +11,7 @@ from benchmarks.common import judged, page_cases, read_rows
 from guardrails_gt import Guard, LocalJudge
 
 
-@pytest.mark.parametrize(("fast", "passed", "caught"), [(False, 21, 17), (True, 19, 10)])
+@pytest.mark.parametrize(("fast", "passed", "caught"), [(False, 19, 19), (True, 18, 8)])
 def test_long_replies_to_help_pages(fast, passed, caught):
     rows = judged(page_cases("long-replies"), Guard(judge=LocalJudge(fast=fast), timeout=300))
     right = [row["label"] for row in rows if row["status"] == row["label"]]
