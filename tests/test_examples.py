@@ -60,3 +60,4 @@ def test_the_demo_delivers_blocks_and_mends(cli):
     assert done.status == 0 and "scripted" in done.out
     assert (done.out.count("The customer gets: "), done.out.count("gets none of it")) == (3, 1)
     assert 'responses_total{action="block",guard="demo"} 1.0' in done.out
+    assert 'checks_total{attempt="retry",guard="demo",status="adherent"} 2.0' in done.out

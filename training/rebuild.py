@@ -8,7 +8,7 @@ from guardrails_gt.judges.local.weights import LARGE, MULTILINGUAL, SIZES, SMALL
 from training.examples import lessons
 from training.fit import Run
 
-_TOKENS = {LARGE: 1_200_000, SMALL: 650_000, MULTILINGUAL: 900_000}
+_TOKENS = {LARGE: 2_300_000, SMALL: 1_030_000, MULTILINGUAL: 900_000}
 
 
 def main() -> None:

@@ -23,7 +23,7 @@ Oh no, sorry to hear about the zip! Let's see what we can do.
 3. Post us the coat, freshly washed.
 
 Repairs usually take about three weeks. Is there anything else I can help with?"""
-_WRONG_COVER = "Good news: coats are covered for two years, so **your repair is free**."
+_WRONG_COVER = "Good news: outlet items are covered for two years, so **your repair is free**."
 _RIGHT_COVER = "Outlet items have one year of cover, so a new zip would cost you **$18**."
 _SHOWN_METRICS = ("checks_total", "responses_total", "claims_total", "reference_checks_total")
 
@@ -51,7 +51,7 @@ def demo() -> None:
     _heading('3. With Policy(on_drift="retry"), the model is told what was wrong and mends it')
     _converse(retrying, "What do you charge for a return?", [_WRONG_FEE, _RIGHT_FEE])
 
-    _heading("4. A chatty reply to a long help page applies the wrong rule, and is mended")
+    _heading("4. A chatty reply to a long help page gets a rule wrong, and is mended")
     responses = [_CHATTY.format(cover=cover) for cover in (_WRONG_COVER, _RIGHT_COVER)]
     _converse(retrying, _PAGE_QUESTION, responses)
 
