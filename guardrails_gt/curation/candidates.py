@@ -46,7 +46,8 @@ class _Search:
 
     def of_answer(self, own: int) -> Iterator[tuple[float, Candidate]]:
         """Yield the candidates of one answer's statements, each after its best one's score."""
-        answer, scores = self._answers[own], defaultdict(dict[Statement, float])
+        answer = self._answers[own]
+        scores: dict[Answer, dict[Statement, float]] = defaultdict(dict)
         for other, statement, score in self._scores(own):
             scores[other][statement] = score
         for other, by_statement in scores.items():
